@@ -1,0 +1,34 @@
+"""Hyperparameter search for hyperspectral image classification."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from hsitune import offline
+from hsitune.errors import UserError
+
+if TYPE_CHECKING:
+    from hsitune.data.readers import read_scene as read_scene
+    from hsitune.methods.network import create_network as create_network
+    from hsitune.methods.registry import register as register
+    from hsitune.search.run import run as run
+    from hsitune.tracking.registry import load as load
+
+__version__ = "0.1.0"
+
+# Imported on first use: `hsitune --help` needs none of them, and the methods work without Ray or MLflow.
+_HOMES = {
+    "read_scene": "hsitune.data.readers",
+    "create_network": "hsitune.methods.network",
+    "register": "hsitune.methods.registry",
+    "run": "hsitune.search.run",
+    "load": "hsitune.tracking.registry",
+}
+__all__ = ["UserError", *_HOMES]
+
+offline.silence_telemetry()
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'hsitune' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

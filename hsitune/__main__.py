@@ -1,0 +1,3 @@
+from hsitune.cli.main import main
+
+main()

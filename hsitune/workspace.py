@@ -1,0 +1,53 @@
+"""The folder that holds studies, the MLflow database and registered models."""
+
+import json
+import os
+from pathlib import Path
+
+from hsitune.errors import UserError
+from hsitune.files import write_whole
+
+FORMAT = 1
+
+
+def check_format(found: object, known: int, what: str) -> None:
+    if not isinstance(found, int) or found > known:
+        raise UserError(f"{what} has format {found}, and this hsitune reads up to format {known}. Upgrade hsitune.")
+
+
+class Workspace:
+    """Naming a workspace writes nothing; `create` does."""
+
+    def __init__(self, root: str | Path | None = None) -> None:
+        self.root = Path(root or os.environ.get("HSITUNE_WORKSPACE") or "hsitune-runs").expanduser().resolve()
+        self._stamp = self.root / "workspace.json"
+        if self._stamp.exists():
+            check_format(json.loads(self._stamp.read_bytes()).get("format"), FORMAT, f"The workspace {self.root}")
+
+    @property
+    def exists(self) -> bool:
+        return self._stamp.exists()
+
+    def create(self) -> None:
+        if self.exists:
+            return
+        try:
+            write_whole(self._stamp, json.dumps({"format": FORMAT}).encode())
+        except OSError as error:
+            raise UserError(
+                f"Cannot write the workspace {self.root}: {error.strerror}. Name another folder with --workspace."
+            ) from error
+
+    def study_folder(self, name: str, identity: str) -> Path:
+        return self.root / "studies" / name / identity
+
+    def study_folders(self, name: str = "*") -> list[Path]:
+        """The studies under a name, the one last worked on at the end."""
+        journals = self.root.glob(f"studies/{name}/*/study.journal")
+        return [journal.parent for journal in sorted(journals, key=lambda journal: journal.stat().st_mtime)]
+
+    def count_test(self, test_set: str, model: str) -> int:
+        """Note that `model` was scored on a test set, and return how many models have been."""
+        folder = self.root / "test-sets" / test_set
+        write_whole(folder / model, b"")
+        return len(list(folder.glob("[!.]*")))
