@@ -1,0 +1,1 @@
+"""Scenes, readers, splits and patches."""

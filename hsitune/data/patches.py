@@ -1,0 +1,35 @@
+"""Patches, cut batch by batch on the device that holds the image."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+class Patches:
+    """Cuts N × channels × side × side patches. For an even side the labelled pixel sits at index side / 2.
+
+    Where a patch covers no-data or leaves the image it repeats its labelled pixel, so that every valid pixel can be
+    classified at every patch size.
+    """
+
+    def __init__(self, values: np.ndarray, valid: np.ndarray, side: int, device: str = "cpu") -> None:
+        self.side = side
+        self.values = torch.from_numpy(values.reshape(-1, values.shape[2])).to(device)
+        index = np.where(valid, np.arange(valid.size).reshape(valid.shape), -1)
+        self.index = torch.from_numpy(np.pad(index, side // 2, constant_values=-1)).to(device)
+        grid = torch.arange(side)[:, None] * self.index.shape[1] + torch.arange(side)
+        views = [view.rot90(turn) for view in (grid, grid.flip(0)) for turn in range(4)]
+        self.offsets = torch.stack(views).flatten(1).to(device)  # the 8 flips and turns × side²
+
+    def corners(self, rows: np.ndarray, columns: np.ndarray) -> Tensor:
+        """The handle by which `cut` finds each pixel's patch."""
+        return torch.from_numpy(rows.astype(np.int64) * self.index.shape[1] + columns).to(self.index.device)
+
+    def cut(self, corners: Tensor, augment: bool = False) -> Tensor:
+        index = self.index.view(-1)
+        offsets = self.offsets[torch.randint(8, corners.shape)] if augment else self.offsets[0]
+        sources = index[corners[:, None] + offsets]
+        centres = index[corners + self.side // 2 * (self.index.shape[1] + 1)]
+        sources = torch.where(sources < 0, centres[:, None], sources)
+        pixels = self.values.index_select(0, sources.view(-1))
+        return pixels.view(len(corners), self.side, self.side, -1).permute(0, 3, 1, 2)

@@ -1,0 +1,56 @@
+"""A scene as its files describe it."""
+
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+
+class Cube(Protocol):
+    """Rows × columns × bands: an array, or a file too large to hold that reads `cube[rows, columns]` on demand."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+
+    def __getitem__(self, window: tuple[slice, slice], /) -> np.ndarray: ...
+
+
+@dataclass(frozen=True)
+class Georeference:
+    crs: str | None  # WKT
+    transform: tuple[float, ...]  # the affine a, b, c, d, e, f: x = a·column + b·row + c
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """The user's own class id for each pixel; 0 is unlabelled."""
+
+    ids: np.ndarray  # rows × columns, int32
+    names: dict[int, str] = field(default_factory=dict)
+    colours: dict[int, tuple[int, int, int]] = field(default_factory=dict)
+    polygons: np.ndarray | None = None  # which polygon each pixel came from, counted from 1, for vector labels
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    cube: Cube  # the file's own values and bands
+    wavelengths: tuple[float, ...] | None = None  # nanometres
+    bad_bands: tuple[int, ...] = ()
+    nodata: float | None = None
+    scale: float | None = None  # a stored value times this is the physical one
+    georeference: Georeference | None = None
+    lidar: np.ndarray | None = None  # rows × columns × channels, float32, NaN where there is no data
+    labels: Labels | None = None
+    credit: str = ""
+    notes: tuple[str, ...] = ()  # what reading it decided that the user should know
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.cube.shape[0], self.cube.shape[1]
+
+    @property
+    def bands(self) -> int:
+        return self.cube.shape[2]

@@ -1,0 +1,142 @@
+"""Training, validation and test pixels, and the papers' protocols for choosing them."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import ndimage
+
+from hsitune.data.image import Pixels
+from hsitune.errors import UserError
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    train: Pixels  # validation pixels included
+    folds: tuple[tuple[np.ndarray, np.ndarray], ...]  # indices into `train`: those to fit on, those to validate on
+    test: Pixels
+    within_field: tuple[int, ...] = ()  # classes tested on a field that they were also trained on
+    notes: tuple[str, ...] = ()
+
+    @property
+    def validation(self) -> Pixels:
+        """Every fold's validation pixels, fold after fold."""
+        return self.train[np.concatenate([held for _, held in self.folds])]
+
+    def thinned(self, share: float, seed: int) -> Self:
+        """Keep a share of each class's training pixels. A smaller share keeps a subset of a larger one's."""
+        if share == 1:
+            return self
+        order = np.random.default_rng(seed).permutation(len(self.train))
+        keep = np.zeros(len(self.train), bool)
+        for part in self.folds[0] if len(self.folds) == 1 else [order]:
+            part = order[np.isin(order, part)]
+            for label in np.unique(self.train.labels[part]):
+                members = part[self.train.labels[part] == label]
+                keep[members[: max(2, round(share * len(members)))]] = True
+        place = np.cumsum(keep) - 1
+        folds = [(place[fit[keep[fit]]], place[held[keep[held]]]) for fit, held in self.folds]
+        usable = tuple(fold for fold in folds if len(fold[0]) and len(fold[1]))
+        return replace(self, train=self.train[keep], folds=usable)
+
+
+def digest(*parts: Pixels | np.ndarray | str) -> str:
+    """A short hash of pixel sets, index arrays and text."""
+    running = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, str):
+            running.update(part.encode())
+        else:
+            array = np.stack([part.rows, part.columns, part.labels]) if isinstance(part, Pixels) else part
+            running.update(array.astype("<i8").tobytes())
+        running.update(b"|")
+    return running.hexdigest()[:16]
+
+
+def fields(ids: np.ndarray) -> np.ndarray:
+    """Number the groups of touching pixels of one class, from 1."""
+    numbers = np.zeros(ids.shape, np.int32)
+    total = 0
+    for label in np.unique(ids[ids > 0]):
+        groups, count = ndimage.label(ids == label, np.ones((3, 3)))
+        np.add(groups, total, out=numbers, where=groups > 0)
+        total += count
+    return numbers
+
+
+def per_class_split(
+    ids: np.ndarray, count: int, small_class: int | None, validation: float, folds: int, seed: int
+) -> Split:
+    """`count` random pixels of each class, or `small_class` of a class that has no more than `count`."""
+    counts = {}
+    for label, size in zip(*np.unique(ids[ids > 0], return_counts=True), strict=True):
+        counts[label] = count if size > count or small_class is None else small_class
+        if counts[label] >= size:
+            raise UserError(
+                f"Class {label} has {size} labelled pixels, so taking {counts[label]} for training leaves none to "
+                f"test. Set split.small_class (the count for classes of {count} pixels or fewer) below {size}."
+            )
+    return _random_split(ids, counts, validation, folds, seed)
+
+
+def fraction_split(ids: np.ndarray, share: float, validation: float, folds: int, seed: int) -> Split:
+    """A random share of each class: at least two pixels, while one is left to test."""
+    sizes = zip(*np.unique(ids[ids > 0], return_counts=True), strict=True)
+    counts = {label: max(1, min(size - 1, max(2, round(share * size)))) for label, size in sizes}
+    return _random_split(ids, counts, validation, folds, seed)
+
+
+def mask_split(train_ids: np.ndarray, test_ids: np.ndarray, validation: float, folds: int, seed: int) -> Split:
+    if shared := np.count_nonzero((train_ids > 0) & (test_ids > 0)):
+        raise UserError(f"The train and test masks overlap by {shared:,} pixels. Remove those from one of the masks.")
+    train, test = Pixels.of(train_ids), Pixels.of(test_ids)
+    groups = fields(train_ids)[train.rows, train.columns]
+    untrained = np.setdiff1d(test.labels, train.labels)
+    notes = [f"Class {label} is in the test mask only, so no model can get it right." for label in untrained]
+    cut = cut_folds(train.labels, groups, validation, folds, np.random.default_rng(seed))
+    return Split(train, cut, test, notes=tuple(notes))
+
+
+def cut_folds(
+    labels: np.ndarray, groups: np.ndarray | None, validation: float, folds: int, rng: np.random.Generator
+) -> tuple[tuple[np.ndarray, np.ndarray], ...]:
+    """Hold out a share, or each of `folds` parts, of every class; whole groups where a class has several."""
+    shares = np.array([validation, 1 - validation] if folds == 1 else [1 / folds] * folds)
+    part = np.full(len(labels), -1)  # a class's only pixel is always fitted on
+    for label in np.unique(labels):
+        members = np.flatnonzero(labels == label)
+        if len(members) < 2:
+            continue
+        unit = np.arange(len(members))
+        if groups is not None and np.ptp(groups[members]):
+            unit = np.unique(groups[members], return_inverse=True)[1]
+        part[members] = _deal(np.bincount(unit), shares, rng)[unit]
+    cut = [(np.flatnonzero(part != fold), np.flatnonzero(part == fold)) for fold in range(folds)]
+    if not (cut := [fold for fold in cut if len(fold[1])]):
+        raise UserError("No class has two training pixels, so none can be held out to validate. Raise split.train.")
+    return tuple(cut)
+
+
+def _deal(sizes: np.ndarray, shares: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Give each unit to a part, largest unit first, so that the parts come near their shares and none takes all."""
+    order = rng.permutation(len(sizes))
+    order = order[np.argsort(-sizes[order], kind="stable")]
+    room = (shares * sizes.sum() + rng.random(len(shares)) * 1e-3).tolist()
+    part = np.empty(len(sizes), int)
+    for unit, size in zip(order.tolist(), sizes[order].tolist(), strict=True):
+        part[unit] = chosen = room.index(max(room))
+        room[chosen] -= size
+    if (part == part[0]).all():
+        part[order[-1]] = (part[0] + 1) % len(shares)
+    return part
+
+
+def _random_split(ids: np.ndarray, counts: dict[int, int], validation: float, folds: int, seed: int) -> Split:
+    rng = np.random.default_rng(seed)
+    labelled = Pixels.of(ids)
+    chosen = np.zeros(len(labelled), bool)
+    for label, count in counts.items():
+        chosen[rng.choice(np.flatnonzero(labelled.labels == label), count, replace=False)] = True
+    train = labelled[chosen]
+    return Split(train, cut_folds(train.labels, None, validation, folds, rng), labelled[~chosen])

@@ -1,0 +1,34 @@
+"""What trials are handed: an image and its training pixels, and never a test label."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hsitune.data.image import Image, Pixels
+from hsitune.data.scene import Scene
+from hsitune.data.sensor import Sensor
+from hsitune.data.splits import Split, digest
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    image: Image
+    image_key: str  # names the image in caches
+    pixels: Pixels  # positions in `image`; labels are places in `classes`
+    classes: np.ndarray  # the user's ids, sorted
+    folds: tuple[tuple[np.ndarray, np.ndarray], ...]
+
+    @property
+    def truth(self) -> np.ndarray:
+        """The labels of every fold's validation pixels, fold after fold."""
+        return np.concatenate([self.pixels.labels[held] for _, held in self.folds])
+
+
+def training_sets(scene: Scene, sensor: Sensor, key: str, splits: list[Split], margin: int) -> list[TrainingSet]:
+    """One set for each split. `margin` is how far around a training pixel any pipeline will look."""
+    image = sensor.read(scene)
+    sets = []
+    for split in splits:
+        classes = np.unique(split.train.labels)
+        sets.append(TrainingSet(image, digest(key), split.train.indexed(classes), classes, split.folds))
+    return sets
