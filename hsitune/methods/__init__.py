@@ -1,0 +1,1 @@
+"""Reducers, filters and classifiers: one file each, found by the registry."""

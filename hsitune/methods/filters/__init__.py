@@ -1,0 +1,1 @@
+"""Spatial filters of bounded reach."""

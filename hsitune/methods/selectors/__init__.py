@@ -1,0 +1,1 @@
+"""Reducers that keep some of the bands."""
