@@ -1,0 +1,1 @@
+"""Reduce, filter, classify: fitting, prediction and storage."""

@@ -1,0 +1,171 @@
+"""A fitted model: from a raw cube to a map of the user's class ids."""
+
+import hashlib
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from hsitune.data.image import Image
+from hsitune.data.scene import Scene
+from hsitune.data.sensor import Sensor
+from hsitune.errors import UserError
+from hsitune.methods.base import STAGES
+from hsitune.methods.plugins import load_plugin, plugin_sources
+from hsitune.pipeline.pipeline import Pipeline, stage_params
+from hsitune.pipeline.storage import dump_method, load_method
+from hsitune.workspace import check_format
+
+FORMAT = 1
+TILE_VALUES = 12_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Tile:
+    """A part of a scene to classify, read with the margin that the model needs."""
+
+    rows: slice  # in the scene
+    columns: slice
+    image: Image
+    wanted: np.ndarray  # over `rows` × `columns`: valid, and asked for
+    margin: tuple[int, int]  # where that area starts in `image`
+
+
+@dataclass(eq=False)
+class Model:
+    """The mean of its members' probabilities."""
+
+    sensor: Sensor
+    classes: tuple[int, ...]
+    members: list[Pipeline]
+    names: dict[int, str] = field(default_factory=dict)
+    colours: dict[int, tuple[int, int, int]] = field(default_factory=dict)
+
+    @property
+    def window(self) -> int:
+        return max(member.window for member in self.members)
+
+    def predict(self, cube: Any, lidar: np.ndarray | None = None) -> np.ndarray:
+        """Class ids for an array (rows × columns × bands) or a scene. No-data is 0."""
+        scene = as_scene(cube, lidar)
+        ids = np.zeros(scene.size, np.int32)
+        for tile in self.tiles(scene):
+            ids[tile.rows, tile.columns][tile.wanted] = self.ids(self.classify(tile))
+        return ids
+
+    def predict_proba(self, cube: Any, lidar: np.ndarray | None = None) -> np.ndarray:
+        """Rows × columns × `classes`. No-data is NaN."""
+        scene = as_scene(cube, lidar)
+        probabilities = np.full((*scene.size, len(self.classes)), np.nan, np.float32)
+        for tile in self.tiles(scene):
+            probabilities[tile.rows, tile.columns][tile.wanted] = self.classify(tile)
+        return probabilities
+
+    def ids(self, probabilities: np.ndarray) -> np.ndarray:
+        return np.array(self.classes, np.int32)[probabilities.argmax(-1)]
+
+    def tile_side(self, scene: Scene) -> int:
+        return max(2 * self.window, math.isqrt(TILE_VALUES // max(scene.bands, len(self.classes), 48)))
+
+    def tiles(self, scene: Scene, where: np.ndarray | None = None, side: int | None = None) -> Iterator[Tile]:
+        """The scene piece by piece, row by row; with a mask, only the pieces that it touches."""
+        self.sensor.check(scene)
+        side, reach = side or self.tile_side(scene), self.window // 2
+        height, width = scene.size
+        for top in range(0, height, side):
+            for left in range(0, width, side):
+                rows, columns = slice(top, min(top + side, height)), slice(left, min(left + side, width))
+                if where is not None and not where[rows, columns].any():
+                    continue
+                above, before = min(top, reach), min(left, reach)
+                outer = slice(top - above, rows.stop + reach), slice(left - before, columns.stop + reach)
+                image = self.sensor.read(scene, *outer)
+                wanted = image.valid[above : above + rows.stop - top, before : before + columns.stop - left]
+                wanted = wanted if where is None else wanted & where[rows, columns]
+                yield Tile(rows, columns, image, wanted, (above, before))
+
+    def classify(self, tile: Tile) -> np.ndarray:
+        """Probabilities of the tile's wanted pixels, row by row."""
+        rows, columns = np.nonzero(tile.wanted)
+        total = np.zeros((len(rows), len(self.classes)), np.float32)
+        if not len(rows):
+            return total
+        for sharers in self._by_preparation:
+            image = sharers[0].filter.apply(sharers[0].reduce.apply(tile.image))
+            for member in sharers:
+                total += member.model.predict(image, rows + tile.margin[0], columns + tile.margin[1])
+        return total / len(self.members)
+
+    @cached_property
+    def _by_preparation(self) -> list[list[Pipeline]]:
+        """The members, grouped where they reduce and filter alike."""
+        groups: dict[str, list[Pipeline]] = {}
+        for member in self.members:
+            stages = [(method.name, stage_params(member.params, method.stage)) for method in member.stages[:2]]
+            groups.setdefault(json.dumps(stages), []).append(member)
+        return list(groups.values())
+
+    def to_files(self) -> dict[str, bytes]:
+        files, members = {}, []
+        for member in self.members:
+            names = {}
+            for method in member.stages:
+                content = dump_method(method)
+                names[method.stage] = f"{method.name}-{hashlib.sha256(content).hexdigest()[:8]}.safetensors"
+                files[names[method.stage]] = content
+            members.append(names)
+        sources = plugin_sources([type(method) for member in self.members for method in member.stages])
+        plugins = {f"plugin-{number}.py": source.encode() for number, source in enumerate(sources)}
+        manifest = {
+            "format": FORMAT,
+            "sensor": asdict(self.sensor),
+            "classes": [
+                {"id": id_, "name": self.names.get(id_), "colour": self.colours.get(id_)} for id_ in self.classes
+            ],
+            "members": members,
+            "plugins": list(plugins),
+        }
+        return files | plugins | {"model.json": json.dumps(manifest).encode()}
+
+    @classmethod
+    def from_files(cls, files: dict[str, bytes]) -> Self:
+        manifest = json.loads(files["model.json"])
+        check_format(manifest.get("format"), FORMAT, "The model")
+        for name in manifest["plugins"]:
+            load_plugin(files[name].decode(), name)
+        sensor = {
+            name: tuple(value) if isinstance(value, list) else value for name, value in manifest["sensor"].items()
+        }
+        classes = manifest["classes"]
+        return cls(
+            Sensor(**sensor),
+            tuple(entry["id"] for entry in classes),
+            [Pipeline(*(load_method(files[names[stage]]) for stage in STAGES)) for names in manifest["members"]],
+            {entry["id"]: entry["name"] for entry in classes if entry["name"]},
+            {entry["id"]: tuple(entry["colour"]) for entry in classes if entry["colour"]},
+        )
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, content in self.to_files().items():
+            (folder / name).write_bytes(content)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        return cls.from_files({path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()})
+
+
+def as_scene(cube: Any, lidar: np.ndarray | None = None) -> Scene:
+    scene = cube if isinstance(cube, Scene) else Scene(cube if hasattr(cube, "dtype") else np.asarray(cube))
+    if len(scene.cube.shape) != 3:
+        raise UserError(f"A cube is rows × columns × bands, but this array's shape is {tuple(scene.cube.shape)}.")
+    if lidar is None:
+        return scene
+    if np.shape(lidar)[:2] != scene.size:
+        raise UserError(f"The LiDAR is {np.shape(lidar)[:2]} pixels and the cube {scene.size}. Put them on one grid.")
+    return replace(scene, lidar=np.atleast_3d(np.asarray(lidar, np.float32)))
