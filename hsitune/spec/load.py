@@ -1,0 +1,69 @@
+"""From a document to a validated spec."""
+
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from hsitune.data.catalogue import is_fixed_split
+from hsitune.errors import UserError, suggestion
+from hsitune.spec.document import Document, Place
+from hsitune.spec.schema import Spec
+
+
+def validate(document: Document) -> Spec:
+    """File names in the result are absolute."""
+    tree = {key: value for key, value in document.tree.items() if value is not None}
+    try:
+        spec = Spec.model_validate(tree)
+    except ValidationError as invalid:
+        # A misspelt key also shows as a missing one; the misspelling is the cause.
+        raise _explain(document, min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")) from None
+
+    def absolute(name: str | Path, *place: str | int) -> str:
+        folder = Path.cwd() if document.is_overridden(_written(document, place)) else document.folder
+        return str(folder / Path(name).expanduser())
+
+    for index, data in enumerate(spec.data):
+        for key in ("cube", "labels", "lidar"):
+            if name := getattr(data, key):
+                setattr(data, key, absolute(name, "data", index, key))
+    split = spec.split
+    if isinstance(split.train, str) and not (split.test is None and is_fixed_split(spec.data[0].scene, split.train)):
+        if split.test is None:
+            raise document.error(("split",), "with protocol masks, give a test file as well as train.")
+        split.train, split.test = absolute(split.train, "split", "train"), absolute(split.test, "split", "test")
+    spec.plugins = [Path(absolute(name, "plugins", index)) for index, name in enumerate(spec.plugins)]
+    return spec
+
+
+def _written(document: Document, location: tuple[str | int, ...]) -> Place:
+    """The place in the document, without the list index and union tags that validation adds."""
+    node, place = document.tree, []
+    for part in location:
+        if (isinstance(node, dict) and part in node) or (isinstance(node, list) and part in range(len(node))):
+            node = node[part]
+            place.append(part)
+    return tuple(place)
+
+
+def _explain(document: Document, error: Any) -> UserError:
+    place, key = _written(document, error["loc"]), error["loc"][-1] if error["loc"] else ""
+    if error["type"] == "extra_forbidden":
+        return document.error(place, f"unknown key. {suggestion(key, _keys(error['loc'][:-1]))}")
+    if error["type"] == "missing":
+        return document.error(place, f"the key {key} is missing. Add it.")
+    if error["type"] == "value_error":
+        return document.error(place, str(error["ctx"]["error"]))
+    if error["type"] == "model_type":
+        return document.error(place, f"expected keys ({', '.join(_keys(error['loc']))}), not {error['input']!r}.")
+    return document.error(place, f"{error['msg'].removeprefix('Input ')}, not {error['input']!r}.")
+
+
+def _keys(location: tuple[str | int, ...]) -> list[str]:
+    section: type[BaseModel] = Spec
+    for part in location:
+        if isinstance(part, str):
+            annotation: Any = section.model_fields[part].annotation
+            section = (get_args(annotation) or [annotation])[0]
+    return list(section.model_fields)

@@ -1,0 +1,140 @@
+"""Everything that a search will do, settled and checked before anything starts or is written."""
+
+import json
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hsitune.data.scene import Labels, Scene
+from hsitune.data.splits import Split, digest
+from hsitune.data.survey import Survey
+from hsitune.data.training_set import TrainingSet, training_sets
+from hsitune.errors import UserError
+from hsitune.methods.base import Shape
+from hsitune.methods.plugins import load_plugin, read_plugin
+from hsitune.spec.document import read_document
+from hsitune.spec.feasibility import feasible
+from hsitune.spec.groups import divide
+from hsitune.spec.load import validate
+from hsitune.spec.schema import Spec
+from hsitune.spec.space import Space
+from hsitune.spec.space_parser import is_auto, parse_space
+from hsitune.spec.splitting import load_splits
+
+WIDEST = 129  # the window limit under any split
+
+
+@dataclass(frozen=True)
+class Group:
+    """Trials that compete with each other: one row of a comparison, on one split."""
+
+    label: dict[str, Any]
+    space: Space
+    split: int  # in `Plan.splits`; 0 is the spec's own seed with the most labels, whose winner is registered
+    repeat: int
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    spec: Spec
+    scene: Scene
+    survey: Survey
+    splits: list[Split]
+    space: Space
+    groups: list[Group]
+    plugins: list[str]  # their text
+    notes: list[str]
+
+    @property
+    def labels(self) -> Labels:
+        """Those in use: on valid pixels, and with masks the masks' own."""
+        assert self.scene.labels is not None
+        return self.scene.labels
+
+    @property
+    def auto(self) -> bool:
+        return is_auto(self.spec.space)
+
+    @property
+    def objective(self) -> str:
+        """The score that ranks trials."""
+        return self.spec.search.objective[0]
+
+    @property
+    def ensemble(self) -> int | str:
+        return self.spec.search.ensemble or ("auto" if self.auto else 1)
+
+    def training_sets(self, splits: list[Split]) -> list[TrainingSet]:
+        return training_sets(self.scene, self.survey.sensor, self.survey.digest, splits, self.space.widest // 2)
+
+    def split_hash(self, index: int) -> str:
+        split = self.splits[index]
+        return digest(split.train, *(part for fold in split.folds for part in fold), split.test)
+
+    @cached_property
+    def fingerprints(self) -> dict[str, str]:
+        """A change in any of these starts a new study. The budget is not among them."""
+        search = self.spec.search
+        blocks = [
+            [block.name, [(option.method.name, sorted(option.domains.items())) for option in options]]
+            for block in self.space.blocks
+            for options in block.options.values()
+        ]
+        space = "auto" if self.auto else repr(blocks)
+        return {
+            "data": self.survey.digest,
+            "split": digest(*map(self.split_hash, range(len(self.splits))), str(self.space.widest)),
+            "space": digest(space, *self.plugins),
+            "search settings": digest(json.dumps([search.objective, search.sampler, search.seed, search.compare])),
+        }
+
+    @property
+    def identity(self) -> str:
+        return digest(*self.fingerprints.values())[:12]
+
+
+def make_plan(source: str | Path | Mapping[str, Any], overrides: Sequence[str] = ()) -> Plan:
+    document = read_document(source, overrides)
+    spec = validate(document)
+    plugins = [read_plugin(path) for path in spec.plugins]
+    for path, text in zip(spec.plugins, plugins, strict=True):
+        load_plugin(text, str(path))
+    blocks = parse_space(document)
+
+    scene, survey, repeats, notes = load_splits(spec)
+    shares = sorted(set(spec.search.label_shares), reverse=True)
+    splits = [split.thinned(share, spec.split.seed) for split in repeats for share in shares]
+    fewest = min(len(fit) for split in splits for fit, _ in split.folds)
+    classes = min(len(np.unique(split.train.labels)) for split in splits)
+    shape = Shape(len(survey.sensor.kept), classes, survey.sensor.lidar, fewest)
+
+    widest, remedy = WIDEST, "Use a smaller patch or filter."
+    if spec.split.protocol == "spatial":
+        widest = spec.split.gap + 1
+        remedy = f"Under split.gap {spec.split.gap} the sets would share pixels: raise the gap, or narrow the window."
+    space, changes = feasible(Space(blocks, shape, widest), remedy)
+    if spec.search.sampler == "grid":
+        for option, key, domain in space.domains():
+            if not domain.values:
+                where = option.where or "space"
+                raise UserError(f"{where}: the grid sampler cannot list every {key}. Give it a list, or a step.")
+
+    rows = []
+    for label, part in divide(space, spec.search.compare):
+        rng = random.Random(0)
+        if spec.search.compare and all((last := part.draw(rng)).problem for _ in range(200)):
+            changes.append(f"Left {label} out of the comparison: {last.problem}.")
+        else:
+            rows.append((label, part))
+    groups = [
+        Group(label | ({"label_share": share} if shares != [1] else {}), part, repeat * len(shares) + place, repeat)
+        for repeat in range(len(repeats))
+        for place, share in enumerate(shares)
+        for label, part in rows
+    ]
+    return Plan(spec, scene, survey, splits, space, groups, plugins, notes + changes)

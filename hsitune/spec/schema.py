@@ -1,0 +1,166 @@
+"""The keys of a spec and their types. `space_parser` reads the space itself."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from hsitune.data.source import Source
+
+DEFAULT_SECONDS = 600
+_UNITS = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+def _lower(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+def _seconds(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    parts = re.findall(r"(\d+(?:\.\d+)?)\s*([a-z]*)\s*", value.lower())
+    if not re.fullmatch(r"(\d+(\.\d+)?\s*[a-z]+\s*)*[\d.]*", value.lower()) or any(u not in _UNITS for _, u in parts):
+        raise ValueError(f"{value!r} is not a duration. Write it as 90s, 5m or 1h30m.")
+    return sum(float(amount) * _UNITS[unit] for amount, unit in parts)
+
+
+def _name(value: str) -> str:
+    if not re.fullmatch(r"\w([\w .-]{0,98}\w)?", value):
+        raise ValueError(
+            f"{value!r} cannot name a folder and a registered model. Use up to 100 letters, digits, spaces and "
+            "_ - . with a letter or digit at each end."
+        )
+    return value
+
+
+Lower = BeforeValidator(_lower)
+Listed = BeforeValidator(_listed)
+Count = Annotated[int, Field(ge=1, strict=True)]
+Seed = Annotated[int, Field(ge=0, lt=2**31, strict=True)]
+Objective = Annotated[Literal["oa", "aa", "kappa", "f1", "n_bands", "model_size", "predict_time"], Lower]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, coerce_numbers_to_str=True)
+
+
+class DataSpec(Section):
+    scene: Annotated[str | None, Lower] = None
+    """A name from the catalogue."""
+    cube: str | None = None
+    """A file, relative to the spec. file.mat:key picks a variable."""
+    labels: str | None = None
+    """A raster, polygons, points or ENVI ROI text. Not needed with masks."""
+    lidar: str | None = None
+    drop_bands: Annotated[list[int | str], Listed] = []
+    """Band indices from 0, or spans such as 103-107, to leave out. Replaces the file's bad-band list."""
+    nodata: float | None = None
+    axes: Annotated[str | list[str] | None, Lower] = None
+    """The order of a bare array's axes, such as [bands, rows, columns]."""
+    classes: dict[int, str] | list[str] | None = None
+    """Names by class id, or in order of id."""
+    class_field: str | None = None
+    """The attribute of vector labels that holds the class."""
+    resample: bool = False
+    """Resample georeferenced labels and LiDAR from another grid onto the cube's."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.scene is None) == (self.cube is None):
+            raise ValueError("give either scene (a catalogue name) or cube (a file).")
+        return self
+
+    @property
+    def source(self) -> Source:
+        return Source(**self.model_dump(exclude_unset=True))
+
+
+class SplitSpec(Section):
+    protocol: Annotated[Literal["spatial", "per_class", "fraction", "masks"], Lower] = "spatial"
+    train: int | float | str | None = None
+    """spatial and fraction: a share. per_class: a count. masks: a file, or the name of a scene's fixed split."""
+    test: str | None = None
+    """masks: a file."""
+    small_class: Count | None = None
+    """per_class: the count taken from classes that have no more than `train`."""
+    gap: Annotated[int, Field(ge=0, le=128)] = 10
+    """spatial: pixels left between the sets."""
+    validation: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    """The share of the training pixels held out to score trials."""
+    folds: Annotated[Annotated[int, Field(ge=1, le=20)] | Literal["auto"] | None, Lower] = None
+    """Cross-validate on this many folds instead. By default 1, or auto with `space: auto`."""
+    seed: Seed = 0
+
+    @model_validator(mode="after")
+    def _fits_protocol(self) -> Self:
+        train, protocol = self.train, self.protocol
+        for key, owner in (("test", "masks"), ("small_class", "per_class")):
+            if getattr(self, key) is not None and protocol != owner:
+                raise ValueError(f"{key} belongs to protocol {owner}, not {protocol}. Remove it, or change protocol.")
+        if protocol == "spatial" and train is None:
+            self.train = train = 0.6
+        if protocol in ("spatial", "fraction") and not (isinstance(train, float) and 0 < train < 1):
+            raise ValueError(f"with protocol {protocol}, train is a share between 0 and 1, not {train!r}.")
+        if protocol == "per_class" and not (isinstance(train, int) and train >= 2):
+            raise ValueError(f"with protocol per_class, train is a count of 2 or more, not {train!r}.")
+        if protocol == "masks" and not isinstance(train, str):
+            raise ValueError(f"with protocol masks, train and test are files, and train is {train!r}.")
+        return self
+
+
+class Resources(Section):
+    cpu: Annotated[float, Field(gt=0, le=4096)] | None = None
+    gpu: Annotated[float, Field(ge=0, le=64)] | None = None
+
+
+class SearchSpec(Section):
+    trials: Count | None = None
+    """With compare or repeats, for each group."""
+    time: Annotated[Annotated[float, Field(gt=0, allow_inf_nan=False)] | None, BeforeValidator(_seconds)] = None
+    """Of searching on each split, such as 5m. 10m if trials is not given either."""
+    objective: Annotated[list[Objective], Listed, Field(min_length=1)] = ["oa"]
+    """A score to raise, and any costs to lower."""
+    sampler: Annotated[Literal["tpe", "gp", "random", "grid"], Lower] = "tpe"
+    seed: Seed = 0
+    resources: Resources = Resources()
+    """For each trial."""
+    ensemble: Annotated[Annotated[int, Field(ge=1, le=100)] | Literal["auto"] | None, Lower] = None
+    """How many finalists are averaged. By default 1, or auto with `space: auto`."""
+    compare: Annotated[list[str], Listed] = []
+    """Stages or parameters whose every value is searched and tested, for a table."""
+    label_shares: Annotated[list[Annotated[float, Field(gt=0, le=1)]], Listed, Field(min_length=1)] = [1.0]
+    """Shares of the training labels to compare."""
+    final_fit: Annotated[Literal["train", "all"], Lower] = "train"
+    """all: refit on every label after the test."""
+    repeats: Annotated[int, Field(ge=1, le=100)] = 1
+    """Run the whole protocol on this many splits."""
+
+    @model_validator(mode="after")
+    def _score_first(self) -> Self:
+        objectives = sorted(dict.fromkeys(self.objective), key=lambda name: name not in ("oa", "aa", "kappa", "f1"))
+        if objectives[0] not in ("oa", "aa", "kappa", "f1"):
+            raise ValueError(f"objective needs a score beside its cost, such as [oa, {objectives[0]}].")
+        self.objective = objectives
+        return self
+
+    @property
+    def seconds(self) -> float | None:
+        return DEFAULT_SECONDS if self.trials is None and self.time is None else self.time
+
+
+class Spec(Section):
+    name: Annotated[str, AfterValidator(_name)]
+    """The MLflow experiment and the registered model."""
+    data: Annotated[list[DataSpec], Listed, Field(min_length=1)]
+    """A scene, or several from one sensor."""
+    split: SplitSpec = Field(default_factory=SplitSpec)
+    space: Any
+    """auto, a block of stages (reduce, filter, model), or a list of blocks."""
+    search: SearchSpec = SearchSpec()
+    plugins: Annotated[list[Path], Listed] = []
+    """Python files that register methods."""
