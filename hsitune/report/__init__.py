@@ -1,0 +1,1 @@
+"""What a search found, as records, tables, plots and a page."""

@@ -1,0 +1,53 @@
+"""A map's scores against labels, by the user's own class ids."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from pydantic import BaseModel
+
+from hsitune.data.image import Pixels
+from hsitune.data.splits import fields
+from hsitune.training.metrics import class_scores, confusion_matrix, oa_interval, overall_scores
+
+
+class ClassScores(BaseModel):
+    id: int
+    name: str
+    pixels: int
+    precision: float  # user's accuracy
+    recall: float  # producer's accuracy
+    specificity: float
+    f1: float
+    g_mean: float
+
+
+class Scores(BaseModel):
+    oa: float
+    aa: float
+    kappa: float
+    precision: float
+    recall: float
+    specificity: float
+    f1: float
+    g_mean: float
+    oa_interval: tuple[float, float]  # 95%, from resampling whole fields
+    classes: list[ClassScores]
+    confusion: list[list[int]]  # true classes by predicted ones, in the order of `classes`
+
+
+def score(truth: Pixels, predicted: np.ndarray, labels: np.ndarray, names: Mapping[int, str]) -> Scores:
+    """`predicted` has an id for each of `truth`'s pixels. `labels` is the raster whose fields they lie in."""
+    ids = np.union1d(truth.labels, predicted)
+    confusion = confusion_matrix(np.searchsorted(ids, truth.labels), np.searchsorted(ids, predicted), len(ids))
+    by_class = class_scores(confusion)
+    classes = [
+        ClassScores(
+            id=id_,
+            name=names.get(id_, ""),
+            pixels=int(confusion[place].sum()),
+            **{name: values[place] for name, values in by_class.items()},
+        )
+        for place, id_ in enumerate(ids.tolist())
+    ]
+    interval = oa_interval(truth.labels == predicted, fields(labels)[truth.rows, truth.columns])
+    return Scores(**overall_scores(confusion), oa_interval=interval, classes=classes, confusion=confusion.tolist())

@@ -1,0 +1,80 @@
+"""The closing words of `hsitune run`."""
+
+import shlex
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from hsitune.report.result import Result
+from hsitune.report.scores import Scores
+from hsitune.report.trials import describe
+from hsitune.workspace import Workspace
+
+
+def class_table(scores: Scores, within_field: list[int] | None = None) -> Table:
+    table = Table("class", "name", box=box.SIMPLE_HEAD)
+    for heading in ("pixels", "precision", "recall", "F1"):
+        table.add_column(heading, justify="right")
+    for row in scores.classes:
+        mark = " (within-field)" if row.id in (within_field or ()) else ""
+        shares = (f"{value:.1%}" for value in (row.precision, row.recall, row.f1))
+        table.add_row(str(row.id), row.name + mark, f"{row.pixels:,}", *shares)
+    return table
+
+
+def headline(scores: Scores) -> str:
+    low, high = scores.oa_interval
+    return f"OA {scores.oa:.2%} (95% interval {low:.1%} to {high:.1%}), AA {scores.aa:.2%}, kappa {scores.kappa:.4f}"
+
+
+def command(workspace: str | Path, *words: object) -> str:
+    """A line to type, which names the workspace unless it is the default."""
+    option = [] if Path(workspace) == Workspace().root else ["--workspace", str(workspace)]
+    return shlex.join(["hsitune", *map(str, words), *option])
+
+
+def summary_lines(result: Result) -> list[tuple[str, str]]:
+    best, split, counts, objective = result.best, result.split, result.trials, result.objectives[0]
+    winner = f"trial {best.trial}: {describe(best.params)}"
+    if "model.epochs" in best.params:
+        winner += f", stopped at epoch {best.epoch}"
+    if len(best.members) > 1:
+        winner = f"the mean of {len(best.members)} trials, led by {winner}"
+    times = "once" if result.times_tested == 1 else f"{result.times_tested} times"
+    lines = [
+        (
+            "Trials",
+            f"{counts.complete} complete, {counts.pruned} pruned, {counts.failed} failed in {result.search_seconds:.0f} s",
+        ),
+        ("Winner", winner),
+        ("Validation", f"{objective} {best.validation[objective]:.2%} on {split.validation:,} pixels"),
+        ("Test", f"{headline(result.test)} on {split.test:,} pixels"),
+        (
+            "Split",
+            f"{split.protocol}, {split.train:,} training pixels. This workspace has scored its test set {times}.",
+        ),
+        (
+            "Context",
+            f"{split.overlap:.1%} of test windows ({split.window} pixels wide) overlap a training window. "
+            f"Position alone scores {split.position_only_oa:.1%}.",
+        ),
+    ]
+    if result.promotion:
+        lines.append(("Model", f"{result.model} is the {result.promotion.alias}: {result.promotion.reason}"))
+    if result.final_fit == "all":
+        lines.append(("Note", "It was then refitted on every label. The test score is from before that refit."))
+    return lines
+
+
+def print_summary(result: Result, console: Console) -> None:
+    console.print(class_table(result.test, result.split.within_field))
+    for heading, text in summary_lines(result):
+        console.print(f"{heading:<11}{text}", soft_wrap=True)
+    steps: list[tuple[object, ...]] = [("predict", result.model, "CUBE", "-o", "map.tif"), ("ui",)]
+    if result.promotion and result.promotion.alias != "champion":
+        steps.append(("promote", result.name, result.promotion.version))
+    console.print("\nNext:")
+    for words in steps:
+        console.print(f"  {command(result.workspace, *words)}", soft_wrap=True)

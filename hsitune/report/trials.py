@@ -1,0 +1,61 @@
+"""One trial, as the study keeps it."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from hsitune.pipeline.pipeline import Pipeline
+from hsitune.pipeline.validation import COSTS, Progress
+
+State = Literal["running", "complete", "pruned", "failed"]
+
+
+class Trial(BaseModel):
+    number: int
+    group: int
+    block: int
+    params: dict[str, Any]
+    state: State = "running"
+    progress: Progress = Field(default_factory=Progress)
+    reason: str = ""  # why it was pruned, or failed
+    node: str = ""
+    started: float = 0.0  # Unix time
+    seconds: float = 0.0
+    clock: float = 0.0  # seconds of searching when it ended
+
+    @property
+    def scores(self) -> dict[str, float]:
+        return self.progress.scores
+
+    @property
+    def stages(self) -> str:
+        """Such as `mnf > svm`."""
+        return " > ".join(self.params[stage] for stage in ("reduce", "filter", "model") if self.params[stage] != "none")
+
+    def objectives(self, names: list[str]) -> tuple[float, ...]:
+        """Higher is better, so costs are negated."""
+        return tuple(-self.progress.costs[name] if name in COSTS else self.scores[name] for name in names)
+
+    def rank(self, names: list[str]) -> tuple[float, ...]:
+        """Higher is better. Ties go to the lower Brier score, then to the earlier trial."""
+        return *self.objectives(names), -self.scores["brier"], -self.number
+
+
+def ranked(trials: list[Trial], objectives: list[str]) -> list[Trial]:
+    """The complete trials, best first. If time ran out before any was complete, those that have a score."""
+    eligible = [trial for trial in trials if trial.state == "complete"]
+    eligible = eligible or [trial for trial in trials if trial.state == "pruned" and trial.scores]
+    return sorted(eligible, key=lambda trial: trial.rank(objectives), reverse=True)
+
+
+def describe(params: dict[str, Any]) -> str:
+    """The stages with the parameters that are not at their defaults, such as `mnf(n_bands=20) > svm`."""
+    parts = []
+    for method in Pipeline.of(params).stages:
+        changed = {key: value for key, value in method.params.items() if value != method.parameters[key].default}
+        text = ", ".join(
+            f"{key}={value:.3g}" if isinstance(value, float) else f"{key}={value}" for key, value in changed.items()
+        )
+        if method.name != "none":
+            parts.append(f"{method.name}({text})" if text else method.name)
+    return " > ".join(parts)
