@@ -1,0 +1,48 @@
+"""A model in MLflow's format. Loading it runs no pickle."""
+
+import warnings
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+
+from hsitune.pipeline.model import Model
+
+FOLDER = "model"
+REQUIREMENTS = ("torch", "numpy", "scipy", "scikit-learn", "numba", "safetensors", "skops")
+
+
+class Served:
+    """Takes float32 rows × columns × bands, with any LiDAR channels after the bands. Gives rows × columns ids."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+    def predict(self, model_input: np.ndarray, params: dict[str, object] | None = None) -> np.ndarray:
+        if self.model.sensor.lidar:
+            bands = self.model.sensor.bands
+            return self.model.predict(model_input[..., :bands], model_input[..., bands:])
+        return self.model.predict(model_input)
+
+
+def _load_pyfunc(path: str) -> Served:
+    return Served(Model.load(Path(path)))
+
+
+def save_pyfunc(model: Model, scratch: Path) -> Path:
+    """Write the model under an empty folder, and return where it is."""
+    import mlflow.pyfunc
+    from mlflow.models import ModelSignature
+    from mlflow.types import Schema, TensorSpec
+
+    model.save(scratch / FOLDER)
+    cube = TensorSpec(np.dtype(np.float32), (-1, -1, model.sensor.bands + model.sensor.lidar))
+    warnings.filterwarnings("ignore", ".*An input example was not provided")  # a cube is too large to be one
+    mlflow.pyfunc.save_model(
+        str(scratch / "pyfunc"),
+        loader_module=__name__,
+        data_path=str(scratch / FOLDER),
+        signature=ModelSignature(Schema([cube]), Schema([TensorSpec(np.dtype(np.int32), (-1, -1))])),
+        pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in REQUIREMENTS],
+    )
+    return scratch / "pyfunc"

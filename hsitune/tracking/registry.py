@@ -1,0 +1,106 @@
+"""Registered versions, and which one is the champion."""
+
+import re
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from filelock import FileLock
+from mlflow import MlflowClient
+from mlflow.artifacts import download_artifacts
+from mlflow.entities.model_registry import ModelVersion, RegisteredModel
+from mlflow.exceptions import MlflowException
+
+from hsitune.errors import UserError, suggestion
+from hsitune.pipeline.model import Model
+from hsitune.report.result import Promotion, Result
+from hsitune.tracking.pyfunc import FOLDER, save_pyfunc
+from hsitune.tracking.runs import StudyRuns
+from hsitune.tracking.server import connect, tracking_uri
+from hsitune.training.metrics import SCORES
+from hsitune.workspace import Workspace
+
+
+def register_winner(
+    workspace: Workspace, runs: StudyRuns, model: Model, result: Result, key: str, basis: str
+) -> Promotion:
+    """Make the model a version, unless `key` already is one, and give it the alias that it has earned.
+
+    `basis` names the data and validation pixels. Only scores on the same basis can be compared.
+    """
+    client, name = runs.client, result.name
+    with FileLock(workspace.root / "registry.lock"):
+        if _registered(client, name) is None:
+            client.create_registered_model(name)
+        found = client.search_model_versions(f"name = '{name}' and tags.`hsitune.key` = '{key}'")
+        version = found[0] if found else _create_version(runs, model, result, key, basis)
+        alias, reason = _verdict(client, version, result.objectives[0])
+        _set_alias(client, name, alias, version.version)
+    return Promotion(version=int(version.version), alias=alias, reason=reason)
+
+
+def _create_version(runs: StudyRuns, model: Model, result: Result, key: str, basis: str) -> ModelVersion:
+    with TemporaryDirectory() as scratch:
+        runs.client.log_artifacts(runs.parent, str(save_pyfunc(model, Path(scratch))), f"models/{key}")
+    tested = "test" if result.final_fit == "train" else "before_final_fit_test"
+    tags = {"hsitune.key": key, "hsitune.basis": basis, "hsitune.study": result.study, "final_fit": result.final_fit}
+    tags |= {f"validation_{name}": repr(result.best.validation[name]) for name in SCORES}
+    tags |= {f"{tested}_{name}": repr(getattr(result.test, name)) for name in SCORES}
+    source = f"{runs.client.get_run(runs.parent).info.artifact_uri}/models/{key}"
+    return runs.client.create_model_version(result.name, source, runs.parent, tags)
+
+
+def _verdict(client: MlflowClient, version: ModelVersion, objective: str) -> tuple[str, str]:
+    holder = client.get_registered_model(version.name).aliases.get("champion")
+    if holder is None:
+        return "champion", "there was none before."
+    if int(holder) == int(version.version):
+        return "champion", "it already was."
+    champion = client.get_model_version(version.name, holder)
+    if champion.tags.get("hsitune.basis") != version.tags["hsitune.basis"]:
+        return "challenger", f"the champion, version {holder}, was scored on other data or validation pixels."
+    ours, theirs = (float(each.tags[f"validation_{objective}"]) for each in (version, champion))
+    verb, alias = ("beats", "champion") if ours > theirs else ("does not beat", "challenger")
+    return alias, f"its validation {objective} of {ours:.2%} {verb} version {holder}'s {theirs:.2%}."
+
+
+def _set_alias(client: MlflowClient, name: str, alias: str, version: int | str) -> None:
+    client.set_registered_model_alias(name, alias, str(version))
+    if alias == "champion" and str(client.get_registered_model(name).aliases.get("challenger")) == str(version):
+        client.delete_registered_model_alias(name, "challenger")
+
+
+def _registered(client: MlflowClient, name: str) -> RegisteredModel | None:
+    try:
+        return client.get_registered_model(name)
+    except MlflowException as error:
+        if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+            raise
+        return None
+
+
+def find_version(client: MlflowClient, reference: str) -> ModelVersion:
+    """`models:/NAME@ALIAS`, `models:/NAME/VERSION`, or `NAME` for its champion."""
+    name, _, wanted = (*re.split(r"([@/])", reference.removeprefix("models:/"), maxsplit=1), "@", "champion")[:3]
+    if (model := _registered(client, name)) is None:
+        known = [each.name for each in client.search_registered_models()]
+        raise UserError(f"There is no registered model named {name}. {suggestion(name, known)}")
+    versions = {str(each.version): each for each in client.search_model_versions(f"name = '{name}'")}
+    if (number := str(model.aliases.get(wanted, wanted))) not in versions:
+        known = [*model.aliases, *sorted(versions, key=int)]
+        raise UserError(f"{name} has no version or alias {wanted}. Choose from: {', '.join(known)}.")
+    return versions[number]
+
+
+def promote(workspace: Workspace, name: str, version: int) -> None:
+    client = connect(workspace)
+    find_version(client, f"{name}/{version}")
+    _set_alias(client, name, "champion", version)
+
+
+def load(model: str, workspace: str | Path | None = None) -> Model:
+    """A registered model: `models:/NAME@champion`, `models:/NAME/3`, or just `NAME` for its champion."""
+    home = Workspace(workspace)
+    version = find_version(connect(home), model)
+    with TemporaryDirectory() as scratch:
+        folder = download_artifacts(version.source, dst_path=scratch, tracking_uri=tracking_uri(home))
+        return Model.load(Path(folder) / "data" / FOLDER)
