@@ -1,0 +1,1 @@
+"""The search. Only this package imports Ray and Optuna."""

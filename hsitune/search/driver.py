@@ -1,0 +1,129 @@
+"""The search's decisions: what to start, what to stop, and when it is over. It knows nothing of Ray."""
+
+import math
+import time
+from collections.abc import Callable
+
+from hsitune.report.trials import State, Trial
+from hsitune.search.proposer import Proposer
+from hsitune.search.pruning import Pruner
+from hsitune.search.study import Study
+from hsitune.search.worker import Report
+
+GRACE = 1.0  # seconds for which a trial may overrun, to stop by itself
+HOPELESS = 20  # a group is given up once this many trials have all failed
+
+
+class Driver:
+    """A search with no time limit is reproducible: what a trial is shown of the others does not depend on timing.
+
+    The sampler then sees only trials at least two rounds of workers back, and waits for them. The pruner sees only
+    those one round back. With a time limit both see everything, and nothing waits.
+    """
+
+    def __init__(self, study: Study, on_end: Callable[[Trial], None]) -> None:
+        self.study, self.on_end = study, on_end
+        plan = study.plan
+        self.search = plan.spec.search
+        self.limit = (self.search.seconds or math.inf) * self.search.repeats
+        self.slots = 1
+        objectives: list[str] = list(self.search.objective)
+        self.proposers = [
+            Proposer(group.space, self.search.sampler, objectives, self.search.seed) for group in plan.groups
+        ]
+        self.pruner = Pruner(objectives)
+        self.groups: list[list[Trial]] = [[] for _ in plan.groups]
+        self._spent = [0.0] * len(plan.groups)
+        for trial in study.trials:
+            self.groups[trial.group].append(trial)
+            self._spent[trial.group] += trial.seconds
+        self.interrupted = [trial for trial in study.trials if trial.state == "running"]
+        self.running: dict[int, Trial] = {}
+        self.exhausted: set[int] = set()
+        self._before = max((trial.clock for trial in study.trials), default=0.0)
+        self._began: float | None = None
+
+    @property
+    def clock(self) -> float:
+        """Seconds of searching, over every attempt. Waiting for the first worker does not count."""
+        return self._before + (time.monotonic() - self._began if self._began else 0)
+
+    @property
+    def remaining(self) -> float:
+        return self.limit - self.clock
+
+    def has_score(self, group: int) -> bool:
+        return any(trial.scores and trial.state != "failed" for trial in self.groups[group])
+
+    def _wants_trial(self, group: int) -> bool:
+        trials = self.groups[group]
+        if group in self.exhausted or len(trials) >= (self.search.trials or math.inf):
+            return False
+        if len(trials) >= HOPELESS and all(trial.state == "failed" for trial in trials):
+            return False
+        return self.remaining > 0 or not any(trial.scores or trial.state == "running" for trial in trials)
+
+    @property
+    def has_work(self) -> bool:
+        """Whether a trial may still be started."""
+        return bool(self.interrupted) or any(map(self._wants_trial, range(len(self.groups))))
+
+    @property
+    def overdue(self) -> bool:
+        return (
+            self.remaining < -GRACE
+            and not self.has_work
+            and all(self.has_score(t.group) for t in self.running.values())
+        )
+
+    def next_trial(self) -> Trial | None:
+        """The trial to start now. None while `has_work` means: ask again when one ends."""
+        trial = self.interrupted.pop(0) if self.interrupted else self._propose()
+        if trial:
+            self.running[trial.number] = trial
+        return trial
+
+    def _propose(self) -> Trial | None:
+        number = len(self.study.trials)
+        visible = self._visible(number, rounds=2)
+        for group in sorted(filter(self._wants_trial, range(len(self.groups))), key=self._share_used):
+            trials, proposer = self.groups[group], self.proposers[group]
+            unseen = any(trial.group == group and trial.number < visible for trial in self.running.values())
+            if unseen and self.limit == math.inf and proposer.learns(len(trials)):
+                return None
+            if (setting := proposer.propose(trials, visible)) is None:
+                self.exhausted.add(group)
+                continue
+            trial = Trial(number=number, group=group, block=setting.block, params=setting.params, started=time.time())
+            self.study.start(trial)
+            trials.append(trial)
+            return trial
+        return None
+
+    def _visible(self, number: int, rounds: int) -> int:
+        return number - rounds * self.slots + 1 if self.limit == math.inf else len(self.study.trials)
+
+    def _share_used(self, group: int) -> tuple[float, int]:
+        if self.limit == math.inf:
+            return 0, len(self.groups[group])
+        now = time.time()
+        running = sum(now - trial.started for trial in self.running.values() if trial.group == group)
+        return self._spent[group] + running, len(self.groups[group])
+
+    def started(self, trial: Trial) -> None:
+        self._began = self._began or time.monotonic()
+        trial.started = time.time()
+
+    def report(self, trial: Trial, report: Report) -> None:
+        trial.progress, trial.node = report.progress, report.node
+        if report.state != "running":
+            self.end(trial, report.state, report.reason)
+        elif reason := self.pruner.reason_to_stop(trial, self.groups[trial.group], self._visible(trial.number, 1)):
+            self.end(trial, "pruned", reason)
+
+    def end(self, trial: Trial, state: State, reason: str = "") -> None:
+        trial.state, trial.reason, trial.seconds, trial.clock = state, reason, time.time() - trial.started, self.clock
+        self.study.end(trial)
+        del self.running[trial.number]
+        self._spent[trial.group] += trial.seconds
+        self.on_end(trial)

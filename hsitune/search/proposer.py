@@ -1,0 +1,114 @@
+"""Which setting to try next."""
+
+import json
+import random
+import warnings
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import optuna
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.samplers import BaseSampler, GPSampler, RandomSampler, TPESampler
+from optuna.trial import FrozenTrial, TrialState
+
+from hsitune.methods.parameters import Choice, Domain
+from hsitune.report.trials import Trial
+from hsitune.spec.space import Setting, Space
+
+STARTUP = 6  # scored trials before a model-based sampler starts to learn
+BEST, LATEST = 25, 75  # the history that a sampler sees, so that it does not slow down as trials pile up
+ASKS, DRAWS = 3, 200  # tries at a setting that is new and can run: from the sampler, then at random
+
+optuna.logging.set_verbosity(optuna.logging.WARNING)
+warnings.filterwarnings("ignore", category=optuna.exceptions.ExperimentalWarning)
+
+
+def _distribution(domain: Domain) -> BaseDistribution:
+    if isinstance(domain, Choice):
+        return CategoricalDistribution(domain.values)
+    if domain.whole:
+        return IntDistribution(int(domain.low), int(domain.high), domain.log, int(domain.step or 1))
+    return FloatDistribution(domain.low, domain.high, domain.log, domain.step)
+
+
+def _suggest(trial: optuna.Trial, name: str, domain: Domain) -> Any:
+    if isinstance(domain, Choice):
+        return trial.suggest_categorical(name, domain.values)
+    if domain.whole:
+        return trial.suggest_int(name, int(domain.low), int(domain.high), step=int(domain.step or 1), log=domain.log)
+    return round(trial.suggest_float(name, domain.low, domain.high, step=domain.step, log=domain.log), 12)
+
+
+def distributions(space: Space, trial: Trial) -> tuple[dict[str, Any], dict[str, BaseDistribution]]:
+    """The trial's choices as Optuna holds them, less any that lie outside the space."""
+    made = {name: pair for name, pair in space.choices(trial.block, trial.params).items() if pair[1] in pair[0]}
+    return {name: value for name, (_, value) in made.items()}, {name: _distribution(made[name][0]) for name in made}
+
+
+class Proposer:
+    """Proposes for one group. A proposal depends only on the seed and the trials shown, so a search can resume."""
+
+    def __init__(self, space: Space, sampler: str, objectives: list[str], seed: int) -> None:
+        self.space, self.sampler, self.objectives, self.seed = space, sampler, objectives, seed
+        self._tried: set[str] = set()
+        self._seen = 0
+        self._frozen: dict[tuple[int, bool], FrozenTrial] = {}
+        self._starts = space.starts(random.Random(seed))
+        self._grid = space.grid()
+
+    def learns(self, count: int) -> bool:
+        """Whether the proposal after `count` trials depends on their scores."""
+        return self.sampler in ("tpe", "gp") and count >= STARTUP
+
+    def propose(self, trials: list[Trial], visible: int) -> Setting | None:
+        """A new setting that can run, or None if none is left. Trials numbered from `visible` count as running."""
+        self._tried.update(json.dumps(trial.params) for trial in trials[self._seen :])
+        self._seen = len(trials)
+        for setting in self._candidates(trials, visible):
+            if not setting.problem and json.dumps(setting.params) not in self._tried:
+                return setting
+        return None
+
+    def _candidates(self, trials: list[Trial], visible: int) -> Iterator[Setting]:
+        rng = random.Random(f"{self.seed} {len(trials)}")
+        # `islice` shields the lasting generators from being closed with this one.
+        yield from islice(self._starts, None)
+        if self.sampler != "grid":
+            yield from self._ask(trials, visible, rng.getrandbits(31))
+            yield from (self.space.draw(rng) for _ in range(DRAWS))
+        if self.space.finite:
+            yield from islice(self._grid, None)
+
+    def _ask(self, trials: list[Trial], visible: int, seed: int) -> Iterator[Setting]:
+        scored = [trial for trial in trials if trial.number < visible and trial.scores and trial.state != "running"]
+        sampler: BaseSampler = RandomSampler(seed)
+        history: list[Trial] = []
+        if self.learns(len(trials)) and len(scored) > 1:
+            best = sorted(scored, key=lambda trial: trial.rank(self.objectives))[-BEST:]
+            history = list({trial.number: trial for trial in best + trials[-LATEST:]}.values())
+            sampler = TPESampler(seed=seed, n_startup_trials=0, multivariate=True, group=True)
+            if self.sampler == "gp":
+                sampler = GPSampler(seed=seed, n_startup_trials=0, warn_independent_sampling=False)
+        study = optuna.create_study(sampler=sampler, directions=["maximize"] * len(self.objectives))
+        worst = [min(values) for values in zip(*(trial.objectives(self.objectives) for trial in scored), strict=True)]
+        study.add_trials(self._as_optuna(trial, trial.number < visible, worst) for trial in history)
+        for _ in range(ASKS):
+            asked = study.ask()
+            yield self.space.walk(lambda name, domain, _, asked=asked: _suggest(asked, name, domain))  # type: ignore[misc]
+
+    def _as_optuna(self, trial: Trial, visible: bool, worst: list[float]) -> FrozenTrial:
+        """A pruned trial counts at the score that it reached, and a failed one as the worst."""
+        ended = visible and trial.state != "running"
+        if (trial.number, ended) in self._frozen:
+            return self._frozen[trial.number, ended]
+        params, domains = distributions(self.space, trial)
+        values = worst if ended else None
+        if ended and trial.scores:
+            values = list(trial.objectives(self.objectives))
+            values[0] -= 1e-4 * trial.scores["brier"]
+        state = TrialState.COMPLETE if ended else TrialState.RUNNING
+        frozen = optuna.create_trial(state=state, params=params, distributions=domains, values=values)
+        if trial.scores or not ended:
+            self._frozen[trial.number, ended] = frozen
+        return frozen

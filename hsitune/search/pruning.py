@@ -1,0 +1,55 @@
+"""Stopping poor trials early, from what the study has stored, so that it survives a restart."""
+
+from statistics import median
+
+from hsitune.pipeline.pipeline import Pipeline
+from hsitune.pipeline.validation import COSTS
+from hsitune.report.trials import Trial
+
+RUNGS = (0.25, 0.5)  # shares of a trial's steps at which it is judged
+FEWEST_PEERS, MOST_PEERS = 2, 50
+LIKE = 1.25  # the largest ratio between the lengths of schedules that count as alike
+
+
+def _step(trial: Trial, rung: float) -> int:
+    return max(1, int(rung * trial.progress.steps))
+
+
+class Pruner:
+    """Stops a trial whose best score so far is below the median of its peers' at the same point of their schedules.
+
+    Peers have a like schedule and, where costs are objectives too, cost no more.
+    """
+
+    def __init__(self, objectives: list[str]) -> None:
+        self.costs = [name for name in objectives if name in COSTS]
+        self._timetables: dict[int, object] = {}
+
+    def reason_to_stop(self, trial: Trial, others: list[Trial], visible: int) -> str | None:
+        step = trial.progress.step
+        rung = next((rung for rung in RUNGS if _step(trial, rung) == step < trial.progress.steps), None)
+        if rung is None:
+            return None
+        scores = []
+        for other in reversed(others):
+            if other.number < visible and other.progress.step >= _step(other, rung) and self._peers(trial, other):
+                scores.append(other.progress.curves["best"][_step(other, rung) - 1])
+                if len(scores) == MOST_PEERS:
+                    break
+        score = trial.progress.curves["best"][-1]
+        if len(scores) < FEWEST_PEERS or score >= median(scores):
+            return None
+        return f"After step {step} it scored {score:.2%}, below the median {median(scores):.2%} of {len(scores)} like trials."
+
+    def _peers(self, trial: Trial, other: Trial) -> bool:
+        return (
+            other is not trial
+            and 1 / LIKE <= other.progress.steps / trial.progress.steps <= LIKE
+            and self._timetable(other) == self._timetable(trial)
+            and all(other.progress.costs[name] <= trial.progress.costs[name] for name in self.costs)
+        )
+
+    def _timetable(self, trial: Trial) -> object:
+        if trial.number not in self._timetables:
+            self._timetables[trial.number] = Pipeline.of(trial.params).model.timetable
+        return self._timetables[trial.number]
