@@ -1,0 +1,28 @@
+"""The `hsitune` command. Each command's file imports what it needs when it runs, so that help is instant."""
+
+import pkgutil
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import typer
+
+from hsitune.errors import UserError
+
+app = typer.Typer(
+    help="Find the best classifier for a hyperspectral scene, with a score that you can trust, and map it.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for _file in pkgutil.iter_modules([str(Path(__file__).parent)]):
+    if _file.name != "main" and (_command := getattr(import_module(f"hsitune.cli.{_file.name}"), "command", None)):
+        app.command(_file.name)(_command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="hsitune")
+    except UserError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
