@@ -1,0 +1,31 @@
+import math
+from typing import Any
+
+import numpy as np
+
+from hsitune.data.image import Image
+from hsitune.methods.filter import Filter
+from hsitune.methods.parameters import Range, param
+from hsitune.methods.registry import register
+
+
+@register
+class Gaussian(Filter):
+    """Blurs each band with a Gaussian, cut off at two sigmas."""
+
+    name = "gaussian"
+    sigma: float = param(1.5, "in pixels; the filter reaches twice as far", positive=True, high=32)
+    space = {"sigma": Range(0.5, 6.0, step=0.5)}
+
+    @property
+    def reach(self) -> int:
+        return math.ceil(2 * self.sigma)
+
+    def narrower(self) -> list[dict[str, Any]]:
+        return [{"sigma": (self.reach - 1) / 2}] if self.reach > 1 else []
+
+    def apply(self, image: Image) -> Image:
+        from hsitune.kernels.smoothing import smooth
+
+        taps = np.exp(-0.5 * (np.arange(-self.reach, self.reach + 1) / self.sigma) ** 2)
+        return image.with_values(smooth(image.values, image.values[..., :0], image.valid, [(taps, 0.0)]))
