@@ -8,6 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from hsitune.data.image import Pixels
+from hsitune.data.scene import Labels
 from hsitune.errors import UserError
 
 
@@ -59,10 +60,20 @@ def fields(ids: np.ndarray) -> np.ndarray:
     numbers = np.zeros(ids.shape, np.int32)
     total = 0
     for label in np.unique(ids[ids > 0]):
-        groups, count = ndimage.label(ids == label, np.ones((3, 3)))
-        np.add(groups, total, out=numbers, where=groups > 0)
+        mask = ids == label
+        box = tuple(slice(used[0], used[-1] + 1) for used in (np.flatnonzero(mask.any(1)), np.flatnonzero(mask.any(0))))
+        groups, count = ndimage.label(mask[box], np.ones((3, 3)))
+        np.add(groups, total, out=numbers[box], where=mask[box])
         total += count
     return numbers
+
+
+def field_numbers(labels: Labels, pixels: Pixels) -> np.ndarray:
+    """A number, from 1, for the polygon that each pixel came from, or else for its field."""
+    if labels.polygons is None:
+        return fields(labels.ids)[pixels.rows, pixels.columns]
+    loose = fields(np.where(labels.polygons > 0, 0, labels.ids))[pixels.rows, pixels.columns]
+    return np.where(loose > 0, loose, labels.polygons[pixels.rows, pixels.columns].astype(np.int32) + loose.max())
 
 
 def per_class_split(

@@ -1,11 +1,14 @@
 """From a spec's `data` and `split` to a scene and its splits."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from hsitune.data.scene import Labels, Scene
 from hsitune.data.source import load_sources, load_with_masks
+from hsitune.data.spatial import SpatialSplitter
 from hsitune.data.splits import Split, fraction_split, mask_split, per_class_split
 from hsitune.data.survey import Survey, survey
 from hsitune.errors import UserError
@@ -15,16 +18,25 @@ from hsitune.spec.space_parser import is_auto
 # `folds: auto` cross-validates until a single held-out part has enough pixels to rank trials.
 AUTO_FOLDS = ((1500, 5), (4000, 3))
 
+Masks = tuple[np.ndarray, np.ndarray]
+
+
+class GapTooWide(UserError):
+    def __init__(self, message: str, gap: int) -> None:
+        super().__init__(message)
+        self.gap = gap  # one that works
+
 
 def load_splits(spec: Spec) -> tuple[Scene, Survey, list[Split], list[str]]:
     """The scene with the labels in use, its survey, a split for each repeat, and notes for the user."""
     sources, wanted = [data.source for data in spec.data], spec.split
-    train_mask = None
+    masks = None
     if wanted.protocol == "masks":
         scene, train, test = load_with_masks(sources, str(wanted.train), wanted.test)
-        train_mask, test_mask = train.ids, test.ids
-        merged = Labels(np.maximum(train.ids, test.ids), test.names | train.names, test.colours | train.colours)
-        scene = replace(scene, labels=merged)
+        masks = train.ids, test.ids
+        scene = replace(
+            scene, labels=Labels(np.maximum(*masks), test.names | train.names, test.colours | train.colours)
+        )
     else:
         scene = load_sources(sources)
     if scene.labels is None:
@@ -34,30 +46,72 @@ def load_splits(spec: Spec) -> tuple[Scene, Survey, list[Split], list[str]]:
     notes = [*scene.notes, *found.notes]
     labels = replace(scene.labels, ids=scene.labels.ids * found.valid)
     if lost := np.count_nonzero(scene.labels.ids) - np.count_nonzero(labels.ids):
-        notes.append(f"{lost:,} labelled pixels lie on no-data, and are left out.")
-
-    def cut(folds: int, seed: int) -> Split:
-        if train_mask is not None:
-            return mask_split(train_mask * found.valid, test_mask * found.valid, wanted.validation, folds, seed)
-        return _split(wanted, labels, folds, seed)
-
+        gone = ", ".join(map(str, np.setdiff1d(scene.labels.ids[~found.valid], labels.ids)))
+        notes.append(
+            f"{lost:,} labelled pixels lie on no-data, and are left out{gone and f', with all of class {gone}'}."
+        )
     if (classes := len(np.unique(labels.ids[labels.ids > 0]))) < 2:
         raise UserError(f"The labels have {classes} class(es) on valid pixels. A classifier needs at least two.")
-    folds = wanted.folds or ("auto" if is_auto(spec.space) else 1)
-    if folds == "auto":
-        size = len(cut(1, wanted.seed).train)
-        folds = next((count for limit, count in AUTO_FOLDS if size <= limit), 1)
-    splits = [cut(folds, wanted.seed + repeat) for repeat in range(spec.search.repeats)]
+    if masks:
+        masks = masks[0] * found.valid, masks[1] * found.valid
+
+    wanted = wanted.model_copy(update={"folds": wanted.folds or ("auto" if is_auto(spec.space) else 1)})
+    splits = _repeats(wanted, labels, masks, spec.search.repeats)
+    if wanted.protocol == "spatial" and not all(map(_has_room, splits)):
+        raise _no_room(wanted, labels, spec.search.repeats)
     for split in splits:
         if len(np.unique(split.train.labels)) < 2 or not len(split.test):
             raise UserError("The split leaves under two classes to train on, or nothing to test. Give more labels.")
     return replace(scene, labels=labels), found, splits, [*notes, *splits[0].notes]
 
 
-def _split(wanted: SplitSpec, labels: Labels, folds: int, seed: int) -> Split:
-    train = float(wanted.train or 0)
-    if wanted.protocol == "per_class":
-        return per_class_split(labels.ids, int(train), wanted.small_class, wanted.validation, folds, seed)
-    if wanted.protocol == "fraction":
-        return fraction_split(labels.ids, train, wanted.validation, folds, seed)
-    raise UserError("split.protocol: name one of per_class, fraction and masks.")
+def _repeats(wanted: SplitSpec, labels: Labels, masks: Masks | None, repeats: int) -> list[Split]:
+    splits, folds = [], wanted.folds
+    for seed in range(wanted.seed, wanted.seed + repeats):
+        size, cut = _protocol(wanted, labels, masks, seed)
+        if not isinstance(folds, int):
+            folds = next((count for limit, count in AUTO_FOLDS if size <= limit), 1)
+        splits.append(cut(folds))
+    return splits
+
+
+def _protocol(wanted: SplitSpec, labels: Labels, masks: Masks | None, seed: int) -> tuple[int, Callable[[int], Split]]:
+    """The number of training pixels, and the split for a number of folds."""
+    if masks:
+        cut = partial(mask_split, *masks, wanted.validation, seed=seed)
+    elif wanted.protocol == "spatial":
+        splitter = SpatialSplitter(labels, float(wanted.train or 0), wanted.gap, seed)
+        return len(splitter.train), partial(splitter.split, wanted.validation)
+    elif wanted.protocol == "per_class":
+        count = int(wanted.train or 0)
+        cut = partial(per_class_split, labels.ids, count, wanted.small_class, wanted.validation, seed=seed)
+    else:
+        cut = partial(fraction_split, labels.ids, float(wanted.train or 0), wanted.validation, seed=seed)
+    return 0 if isinstance(wanted.folds, int) else len(cut(1).train), cut
+
+
+def _has_room(split: Split, share: float = 0.5) -> bool:
+    """Whether at least two classes are validated, and at least two, and `share` of them, tested."""
+    if not split.folds:
+        return False
+    trained, validated, tested = (len(np.unique(part.labels)) for part in (split.train, split.validation, split.test))
+    return validated >= 2 and tested >= max(2, share * trained)
+
+
+def _no_room(wanted: SplitSpec, labels: Labels, repeats: int) -> UserError:
+    """Look for the widest gap at which nearly every class is tested, or failing that, one that works at all."""
+    low, high, found = 0, wanted.gap - 1, None
+    while low <= high:
+        gap = (low + high + 1) // 2
+        splits = _repeats(wanted.model_copy(update={"gap": gap}), labels, None, repeats)
+        if all(_has_room(split, 0.8) for split in splits):
+            low, found = gap + 1, gap
+        else:
+            high = gap - 1
+            if gap == 0 and all(map(_has_room, splits)):
+                found = 0
+    cause = f"The labels have no room for training, validation and test sets {wanted.gap} pixels apart."
+    if found is None:
+        return UserError(f"{cause} Most classes have under three pixels, so no gap would work. Label more pixels.")
+    remedy = f"A gap of {found} would work: set split.gap to {found}, which allows windows {found + 1} wide."
+    return GapTooWide(f"{cause} {remedy}", found)
