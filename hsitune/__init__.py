@@ -8,6 +8,7 @@ from hsitune.errors import UserError
 
 if TYPE_CHECKING:
     from hsitune.data.readers import read_scene as read_scene
+    from hsitune.methods.conformance import check_method as check_method
     from hsitune.methods.network import create_network as create_network
     from hsitune.methods.registry import register as register
     from hsitune.search.run import run as run
@@ -19,6 +20,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "read_scene": "hsitune.data.readers",
     "create_network": "hsitune.methods.network",
+    "check_method": "hsitune.methods.conformance",
     "register": "hsitune.methods.registry",
     "run": "hsitune.search.run",
     "load": "hsitune.tracking.registry",

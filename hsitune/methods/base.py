@@ -45,6 +45,8 @@ class Method:
             cls.parameters |= getattr(base, "parameters", {})
         for name, value in vars(cls).items():
             if isinstance(value, Parameter):
+                if name not in cls.parameters and any(hasattr(base, name) for base in cls.__bases__):
+                    raise UserError(f"{cls.__name__}'s parameter {name} hides an attribute of its base. Rename it.")
                 cls.parameters[name] = value
             elif name in cls.parameters:
                 cls.parameters[name] = replace(cls.parameters[name], default=cls.parameters[name].parse(value))

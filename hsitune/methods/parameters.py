@@ -18,10 +18,15 @@ class Parameter:
     positive: bool = False
     choices: tuple[Any, ...] | None = None
     when: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
+    untyped: bool = False  # it takes any single value
 
     def parse(self, value: Any) -> Any:
         """The value in the parameter's own type. A refusal's message continues a sentence about the parameter."""
         kind = type(self.default)
+        if self.untyped:
+            if isinstance(value, list | dict):
+                raise UserError(f"must be a single value, not {value!r}.")
+            return value
         if kind is bool:
             words = {"on": True, "yes": True, "off": False, "no": False}
             value = words.get(value.lower(), value) if isinstance(value, str) else value
@@ -98,6 +103,8 @@ class Range:
     step: float | None = None
 
     def __contains__(self, value: Any) -> bool:
+        if not isinstance(value, int | float):
+            return False
         steps = (value - self.low) / self.step if self.step else 0
         return self.low <= value <= self.high and math.isclose(steps, round(steps), abs_tol=1e-8)
 

@@ -1,11 +1,14 @@
 """Every method by stage and name. A file in one of the packages below registers its own."""
 
 import pkgutil
-from functools import cache
+import sys
+from collections.abc import Callable
+from functools import cache, partial
 from importlib import import_module
-from typing import TypeVar
+from typing import Any, TypeVar, overload
 
 from hsitune.errors import UserError, suggestion
+from hsitune.methods import plugins
 from hsitune.methods.base import STAGES, Method
 
 PACKAGES = {
@@ -14,17 +17,39 @@ PACKAGES = {
     "model": ("classical", "networks", "fusion"),
 }
 
-_methods: dict[str, dict[str, type[Method]]] = {stage: {} for stage in STAGES}
+_built_in: dict[tuple[str, str], type[Method]] = {}
 
-MethodClass = TypeVar("MethodClass", bound=type[Method])
+Subject = TypeVar("Subject")
 
 
-def register(method: MethodClass) -> MethodClass:
-    """Make a method available to specs under its `name`."""
-    if method.name in _methods[method.stage]:
-        raise UserError(f"A {method.stage} method named {method.name} is already registered. Choose another name.")
-    _methods[method.stage][method.name] = method
-    return method
+@overload
+def register(subject: str | None = None, /, **options: Any) -> Callable[[Subject], Subject]: ...  # type: ignore[overload-overlap]
+@overload
+def register(subject: Subject, /, **options: Any) -> Subject: ...
+def register(subject: Any = None, /, **options: Any) -> Any:
+    """Make a method available to specs: a `Method`, a torch module's class, or a scikit-learn estimator or its class.
+
+    The options are `name` (by default the class's, in snake case), the `space` that `auto` searches, and defaults
+    for parameters, such as `epochs=30`.
+    """
+    home = sys._getframe(1).f_globals.get("__name__", "__main__")
+    if subject is None or isinstance(subject, str):
+        return partial(_register, home, options | ({"name": subject} if subject else {}))
+    return _register(home, options, subject)
+
+
+def _register(home: str, options: dict[str, Any], subject: Subject) -> Subject:
+    if home.startswith("hsitune.methods.") and isinstance(subject, type) and issubclass(subject, Method):
+        if _built_in.setdefault((subject.stage, subject.name), subject) is not subject:
+            raise ValueError(f"{subject.name} is registered twice")
+        return subject
+    from hsitune.methods.adapters import as_method
+
+    method = as_method(subject, options)
+    if method.name in _modules(method.stage):
+        raise UserError(f"hsitune already has a {method.stage} method named {method.name}. Choose another name.")
+    plugins.add(method, home)
+    return subject
 
 
 @cache
@@ -39,18 +64,21 @@ def _modules(stage: str) -> dict[str, str]:
 
 
 def names(stage: str) -> list[str]:
-    return sorted({*_modules(stage), *_methods[stage]})
+    plugins.load_entry_points()
+    return sorted([*_modules(stage), *(name for own, name in plugins.active if own == stage)])
 
 
 def find(stage: str, name: str) -> type[Method]:
     """Imports only that method's file."""
-    name = name.lower()
-    if name in _modules(stage):
+    key = stage, (name := name.lower())
+    if key not in _built_in and name in _modules(stage):
         import_module(_modules(stage)[name])
-    if name in _methods[stage]:
-        return _methods[stage][name]
+    if key in _built_in:
+        return _built_in[key]
+    if key in plugins.active or name in names(stage):
+        return plugins.active[key]
     for other in STAGES:
-        if other != stage and name in names(other):
+        if name in names(other):
             raise UserError(f"{name} is not a {stage} method. Move it under {other}.")
     raise UserError(f"There is no {stage} method {name}. {suggestion(name, names(stage))}")
 

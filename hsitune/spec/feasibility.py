@@ -47,7 +47,7 @@ def _attempt(space: Space, block: Block) -> Setting:
         def choose(name: str, domain: Domain, default: Any) -> Any:
             if "." not in name:
                 return "none" if "none" in domain else domain.draw(rng)
-            return end(domain.extremes)
+            return end(domain.extremes, key=lambda value: value if isinstance(value, int | float) else 0)
 
         return alone.walk(choose)
 

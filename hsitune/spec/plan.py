@@ -16,7 +16,7 @@ from hsitune.data.survey import Survey
 from hsitune.data.training_set import TrainingSet, training_sets
 from hsitune.errors import UserError
 from hsitune.methods.base import Shape
-from hsitune.methods.plugins import load_plugin, read_plugin
+from hsitune.methods.plugins import load_plugin_files, plugin_sources
 from hsitune.spec.document import read_document
 from hsitune.spec.feasibility import feasible
 from hsitune.spec.groups import divide
@@ -101,10 +101,9 @@ class Plan:
 def make_plan(source: str | Path | Mapping[str, Any], overrides: Sequence[str] = ()) -> Plan:
     document = read_document(source, overrides)
     spec = validate(document)
-    plugins = [read_plugin(path) for path in spec.plugins]
-    for path, text in zip(spec.plugins, plugins, strict=True):
-        load_plugin(text, str(path))
+    load_plugin_files(spec.plugins)
     blocks = parse_space(document)
+    plugins = plugin_sources(option.method for block in blocks for own in block.options.values() for option in own)
 
     scene, survey, repeats, notes = load_splits(spec)
     shares = sorted(set(spec.search.label_shares), reverse=True)

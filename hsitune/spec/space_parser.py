@@ -95,6 +95,8 @@ def _domain(parameter: Parameter, tree: Any) -> Domain:
         return Choice(tuple(dict.fromkeys(map(parameter.parse, _listed(tree)))))
     for key in tree.keys() - {"low", "high", "log", "step"}:
         raise UserError(f"has the unknown key {key} in its range. {suggestion(key, ['low', 'high', 'log', 'step'])}")
+    if parameter.untyped:
+        parameter = Parameter(0 if all(isinstance(value, int) for value in tree.values()) else 0.0)
     if type(parameter.default) not in (int, float) or parameter.choices:
         raise UserError("takes a value or a list of values, not a range.")
     if not {"low", "high"} <= tree.keys():
