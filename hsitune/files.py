@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
+from hsitune.errors import UserError
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -24,3 +26,11 @@ def write_whole(path: Path, content: bytes) -> None:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())
+
+
+def write_output(path: Path, content: bytes) -> None:
+    """Write a file that the user named."""
+    try:
+        write_whole(path, content)
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror}. Name another file.") from error

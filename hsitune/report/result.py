@@ -76,5 +76,6 @@ class Result(BaseModel):
     model: str = ""  # models:/NAME/VERSION
     promotion: Promotion | None = None
     comparison: list[Tested] = []  # every group and repeat, if there are several
+    pareto: list[Finalist] = []  # with several objectives: the front, best score first
     notes: list[str] = []
     history: list[Trial] = Field([], exclude=True, repr=False)

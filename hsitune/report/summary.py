@@ -7,6 +7,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from hsitune.report.comparison import printed_tables
+from hsitune.report.pareto import pareto_table
 from hsitune.report.result import Result
 from hsitune.report.scores import Scores
 from hsitune.report.trials import describe
@@ -68,13 +70,27 @@ def summary_lines(result: Result) -> list[tuple[str, str]]:
     return lines
 
 
+def print_comparison(result: Result, console: Console) -> None:
+    for table in printed_tables(result, width=max(2, (console.width - 36) // 16)):
+        console.print(table.rich())
+
+
 def print_summary(result: Result, console: Console) -> None:
-    console.print(class_table(result.test, result.split.within_field))
+    if result.comparison:
+        print_comparison(result, console)
+    else:
+        console.print(class_table(result.test, result.split.within_field))
+    if result.pareto:
+        console.print(pareto_table(result).rich())
     for heading, text in summary_lines(result):
         console.print(f"{heading:<11}{text}", soft_wrap=True)
     steps: list[tuple[object, ...]] = [("predict", result.model, "CUBE", "-o", "map.tif"), ("ui",)]
     if result.promotion and result.promotion.alias != "champion":
         steps.append(("promote", result.name, result.promotion.version))
+    if result.comparison:
+        steps.append(("table", result.name, "-o", "table.tex"))
+    if len(result.pareto) > 1:
+        steps.append(("run", "SPEC", "--trial", result.pareto[1].trial))
     console.print("\nNext:")
     for words in steps:
         console.print(f"  {command(result.workspace, *words)}", soft_wrap=True)

@@ -13,12 +13,13 @@ from hsitune.data.splits import digest
 from hsitune.errors import UserError
 from hsitune.files import write_whole
 from hsitune.pipeline.model import Model
+from hsitune.report.pareto import pareto_front
 from hsitune.report.progress import Display
 from hsitune.report.result import Counts, Finalist, Result, SplitSummary, Tested
 from hsitune.report.trials import Trial
 from hsitune.search.cluster import Cluster
 from hsitune.search.final_test import FinalTest
-from hsitune.search.finalists import choose_finalist, named_finalist
+from hsitune.search.finalists import choose_finalist, named_finalist, single
 from hsitune.search.study import Study
 from hsitune.search.worker import Job
 from hsitune.spec.plan import Plan
@@ -94,9 +95,15 @@ class Conclusion:
             final_fit=plan.spec.search.final_fit,
             split=split_summary(plan, tested[self.winner].window),
             comparison=list(tested.values()) if len(plan.groups) > 1 else [],
+            pareto=self._pareto(),
             notes=[*plan.notes, *(f"Every trial of {label} failed." for label in missing)],
         )
         return result, model
+
+    def _pareto(self) -> list[Finalist]:
+        objectives: list[str] = list(self.plan.spec.search.objective)
+        trials = [trial for trial in self.study.trials if not self.plan.groups[trial.group].split]
+        return list(map(single, pareto_front(trials, objectives))) if len(objectives) > 1 else []
 
     def _test(self, cluster: Cluster, display: Display) -> Model:
         """Test each finalist that has not been, and return the model to register."""

@@ -7,6 +7,8 @@ from typing import Any
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, ViewType
 
+from hsitune.report.comparison import exports
+from hsitune.report.pareto import pareto_table
 from hsitune.report.result import Result
 from hsitune.report.trials import Trial
 from hsitune.tracking.server import connect, outside_uri
@@ -95,6 +97,10 @@ class StudyRuns:
         now, step = int(time.time() * 1000), sum(result.trials.model_dump().values())
         self._log(self.parent, [Metric(name, value, now, step) for name, value in values.items()], {})
         self.client.log_text(self.parent, result.model_dump_json(indent=2), "result.json")
+        for suffix, text in exports(result).items() if result.comparison else ():
+            self.client.log_text(self.parent, text, f"comparison{suffix}")
+        if result.pareto:
+            self.client.log_text(self.parent, pareto_table(result).csv(), "pareto.csv")
 
     def _log(self, run: str, metrics: list[Metric], params: Mapping[str, Any]) -> None:
         for start in range(0, max(1, len(metrics)), BATCH):

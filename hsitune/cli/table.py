@@ -1,0 +1,37 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hsitune.cli.options import StudyOption, WorkspaceOption
+from hsitune.errors import UserError
+
+
+def command(
+    name: Annotated[str, typer.Argument(help="The spec's name.")],
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="A .csv, .md or .tex file to write.")] = None,
+    study: StudyOption = None,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Print or export the table of a search that used compare or repeats."""
+    from hsitune.files import write_output
+    from hsitune.report.comparison import exports
+    from hsitune.report.progress import plain_console
+    from hsitune.report.stored import find_study, read_result
+    from hsitune.report.summary import print_comparison
+    from hsitune.workspace import Workspace
+
+    result = read_result(find_study(Workspace(workspace), name, study))
+    if result is None:
+        raise UserError(f"The study of {name} has not finished. Run its spec again to finish it.")
+    if not result.comparison:
+        raise UserError(f"{name} compared nothing. Add search.compare or search.repeats to its spec, and run it.")
+    if output is None:
+        print_comparison(result, plain_console())
+    elif text := exports(result).get(output.suffix.lower()):
+        # Excel takes a CSV file for UTF-8 only if it starts with a byte-order mark.
+        write_output(
+            output, text.encode("utf-8-sig" if output.suffix.lower() == ".csv" and not text.isascii() else "utf-8")
+        )
+    else:
+        raise UserError(f"Cannot write a table as {output.suffix or 'a file with no suffix'}. Use .csv, .md or .tex.")
