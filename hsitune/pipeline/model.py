@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Any, Self
 
@@ -72,22 +73,25 @@ class Model:
     def tile_side(self, scene: Scene) -> int:
         return max(2 * self.window, math.isqrt(TILE_VALUES // max(scene.bands, len(self.classes), 48)))
 
+    def windows(
+        self, scene: Scene, where: np.ndarray | None = None, side: int | None = None
+    ) -> list[tuple[slice, slice]]:
+        """The rows and columns of each tile, row by row; with a mask, only of the tiles that it touches."""
+        side = side or self.tile_side(scene)
+        spans = ([slice(start, min(start + side, length)) for start in range(0, length, side)] for length in scene.size)
+        return [(rows, columns) for rows, columns in product(*spans) if where is None or where[rows, columns].any()]
+
     def tiles(self, scene: Scene, where: np.ndarray | None = None, side: int | None = None) -> Iterator[Tile]:
-        """The scene piece by piece, row by row; with a mask, only the pieces that it touches."""
+        """Each of `windows`, read with its margin."""
         self.sensor.check(scene)
-        side, reach = side or self.tile_side(scene), self.window // 2
-        height, width = scene.size
-        for top in range(0, height, side):
-            for left in range(0, width, side):
-                rows, columns = slice(top, min(top + side, height)), slice(left, min(left + side, width))
-                if where is not None and not where[rows, columns].any():
-                    continue
-                above, before = min(top, reach), min(left, reach)
-                outer = slice(top - above, rows.stop + reach), slice(left - before, columns.stop + reach)
-                image = self.sensor.read(scene, *outer)
-                wanted = image.valid[above : above + rows.stop - top, before : before + columns.stop - left]
-                wanted = wanted if where is None else wanted & where[rows, columns]
-                yield Tile(rows, columns, image, wanted, (above, before))
+        reach = self.window // 2
+        for rows, columns in self.windows(scene, where, side):
+            above, before = min(rows.start, reach), min(columns.start, reach)
+            outer = slice(rows.start - above, rows.stop + reach), slice(columns.start - before, columns.stop + reach)
+            image = self.sensor.read(scene, *outer)
+            wanted = image.valid[above:, before:][: rows.stop - rows.start, : columns.stop - columns.start]
+            wanted = wanted if where is None else wanted & where[rows, columns]
+            yield Tile(rows, columns, image, wanted, (above, before))
 
     def classify(self, tile: Tile) -> np.ndarray:
         """Probabilities of the tile's wanted pixels, row by row."""

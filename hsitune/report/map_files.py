@@ -1,0 +1,201 @@
+"""Class maps and class probabilities as files."""
+
+import re
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+
+from hsitune.data.scene import Georeference
+from hsitune.errors import UserError
+from hsitune.report.colours import Colour
+
+GEOTIFF = (".tif", ".tiff")
+ENVI = (".hdr", ".img", ".dat", ".bsq")
+ENVI_MARK = "hsitune class map"
+LARGEST_IN_A_TABLE = 65_535  # colour and name tables have a row for every id up to the largest
+PNG_SIDES = (600, 8000)  # the least and most pixels of the map's longer side
+
+
+@dataclass(frozen=True)
+class Legend:
+    colours: Mapping[int, Colour]  # of every class, in order of id
+    names: Mapping[int, str]
+
+    @property
+    def largest(self) -> int:
+        return max(self.colours)
+
+    def label(self, id_: int) -> str:
+        return f"{id_} {self.names.get(id_, '')}".strip()
+
+    def name_table(self) -> list[str]:
+        names = {id_: self.names.get(id_) or f"Class {id_}" for id_ in self.colours} | {0: "Unclassified"}
+        return [names.get(id_, "") for id_ in range(self.largest + 1)]
+
+
+def check_outputs(path: Path, probabilities: Path | None, inputs: Sequence[Path], largest_id: int) -> None:
+    """Refuse outputs that cannot be written, or that would destroy an input."""
+    suffix = path.suffix.lower()
+    if suffix not in (*GEOTIFF, *ENVI, ".png", ".npy"):
+        raise UserError(
+            f"Cannot tell a map format from {path.name}. End it in .tif, .hdr or .img (ENVI), .png or .npy."
+        )
+    if probabilities and probabilities.suffix.lower() not in GEOTIFF:
+        raise UserError(f"Probabilities are written as GeoTIFF, so end {probabilities.name} in .tif.")
+    if probabilities and probabilities.resolve() == path.resolve():
+        raise UserError(f"The map and the probabilities are both to be {path}. Give them different names.")
+    for output in filter(None, (path, probabilities)):
+        if output.is_dir():
+            raise UserError(f"{output} is a folder. Name the file to write.")
+        for source in inputs:
+            # A header is found by its name, so a new one can take the place of an input's without overwriting it.
+            beside = output.suffix.lower() in ENVI and output.parent.resolve() == source.parent.resolve()
+            same = output.exists() and source.exists() and output.samefile(source)
+            if same or (beside and f"{source.name}.".startswith(f"{output.stem}.")):
+                raise UserError(f"Writing {output} would overwrite the input {source} or its header. Use another name.")
+    if suffix in ENVI:
+        if largest_id > LARGEST_IN_A_TABLE:
+            raise UserError(f"An ENVI classification cannot hold class id {largest_id}. Write a .tif instead.")
+        binary, header = _envi_pair(path)
+        ours = header.is_file() and ENVI_MARK.encode() in header.read_bytes()
+        if (other := binary if path == header else header).exists() and not ours:
+            raise UserError(f"Writing {path} would also overwrite {other}, which is not a map. Use another name.")
+
+
+@contextmanager
+def staged(path: Path) -> Iterator[Path]:
+    """Yield a place to write `path` and its companions. They move beside `path` only if the block succeeds."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".hsitune-", dir=path.parent) as folder:
+            yield Path(folder) / path.name
+            files = list(Path(folder).iterdir())
+            for file in files:  # a GIS would show an earlier map's overviews and legend
+                for stale in (".ovr", ".aux.xml"):
+                    path.with_name(file.name + stale).unlink(missing_ok=True)
+            for file in files:
+                file.replace(path.with_name(file.name))
+    except OSError as error:
+        raise UserError(
+            f"Cannot write {path}: {error.strerror or error}. Check the folder and its free space."
+        ) from error
+
+
+def write_map(path: Path, ids: np.ndarray, legend: Legend, grid: Georeference | None) -> None:
+    """In the format that the name asks for. 0 is no-data or unclassified."""
+    suffix = path.suffix.lower()
+    if suffix in GEOTIFF:
+        _write_geotiff(path, ids, legend, grid)
+    elif suffix in ENVI:
+        _write_envi(path, ids, legend, grid)
+    elif suffix == ".png":
+        _write_png(path, ids, legend)
+    else:
+        with path.open("wb") as file:
+            np.save(file, ids)
+
+
+@contextmanager
+def probability_file(
+    path: Path, size: tuple[int, int], legend: Legend, grid: Georeference | None
+) -> Iterator[Callable[[slice, slice, np.ndarray], None]]:
+    """Yield a function that writes a window, rows × columns × classes, to a GeoTIFF with a band for each class."""
+    import rasterio
+    from rasterio.windows import Window
+
+    count = len(legend.colours)
+    options = {"count": count, "dtype": "float32", "nodata": np.nan, "tiled": True, "interleave": "band"}
+    with rasterio.Env(GDAL_CACHEMAX=128 * 2**20), _create(path, "GTiff", size, grid, **options) as file:
+        file.descriptions = [legend.label(id_) for id_ in legend.colours]
+        yield lambda rows, columns, values: file.write(
+            np.moveaxis(values, 2, 0), window=Window.from_slices(rows, columns)
+        )
+    if path.stat().st_size < 4 * count * size[0] * size[1]:  # GDAL only logs a failure to flush
+        raise OSError("the file was cut short")
+
+
+def _create(path: Path | str, driver: str, size: tuple[int, ...], grid: Georeference | None, **options: Any) -> Any:
+    import rasterio
+
+    if grid:
+        options |= {"crs": grid.crs, "transform": rasterio.Affine(*grid.transform[:6])}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
+        return rasterio.open(path, "w", driver, size[1], size[0], **options)
+
+
+def _write_geotiff(path: Path, ids: np.ndarray, legend: Legend, grid: Georeference | None) -> None:
+    from rasterio.io import MemoryFile
+
+    options = {"count": 1, "dtype": ids.dtype, "nodata": 0, "compress": "deflate", "tiled": True}
+    with MemoryFile() as memory:
+        with _create(memory.name, "GTiff", ids.shape, grid, **options) as file:
+            if legend.largest <= LARGEST_IN_A_TABLE:
+                file.write_colormap(1, {0: (0, 0, 0, 0)} | {id_: (*rgb, 255) for id_, rgb in legend.colours.items()})
+            file.update_tags(1, **{f"CLASS_{id_}": name for id_, name in legend.names.items()})
+            file.write(ids, 1)
+        path.write_bytes(memory.getbuffer())
+    if (
+        legend.names and legend.largest <= LARGEST_IN_A_TABLE
+    ):  # GDAL and QGIS take a legend's names from beside the file
+        dataset = ElementTree.Element("PAMDataset")
+        table = ElementTree.SubElement(ElementTree.SubElement(dataset, "PAMRasterBand", band="1"), "CategoryNames")
+        for name in legend.name_table():
+            ElementTree.SubElement(table, "Category").text = name
+        ElementTree.ElementTree(dataset).write(f"{path}.aux.xml", "utf-8")
+
+
+def _envi_pair(path: Path) -> tuple[Path, Path]:
+    return (path.with_suffix(".img"), path) if path.suffix.lower() == ".hdr" else (path, path.with_suffix(".hdr"))
+
+
+def _write_envi(path: Path, ids: np.ndarray, legend: Legend, grid: Georeference | None) -> None:
+    """GDAL words the grid; it has no call for the class tables."""
+    binary, header = _envi_pair(path)
+    with TemporaryDirectory() as folder:
+        _create(Path(folder) / "map.img", "ENVI", ids.shape, grid, count=1, dtype=ids.dtype, nodata=0).close()
+        text = (Path(folder) / "map.hdr").read_text("utf-8")
+    text = re.sub(r"description = \{.*?\}\n", "", text, flags=re.DOTALL).replace("ENVI Standard", "ENVI Classification")
+    names = [" ".join(re.sub(r"[,{}]", " ", name).split()) or "unused" for name in legend.name_table()]
+    lookup = [", ".join(map(str, legend.colours.get(id_, (0, 0, 0)))) for id_ in range(len(names))]
+    text += f"description = {{{ENVI_MARK}}}\nclasses = {len(names)}\n"
+    for key, entries in (("class names", names), ("class lookup", lookup)):
+        text += f"{key} = {{\n " + ",\n ".join(entries) + "}\n"
+    header.write_text(text, "utf-8")
+    binary.write_bytes(ids.data)
+
+
+def _write_png(path: Path, ids: np.ndarray, legend: Legend) -> None:
+    """The map in whole pixels, enlarged if it is small, with the legend on its right."""
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+    from matplotlib.figure import Figure
+    from matplotlib.patches import Patch
+    from PIL import Image
+
+    stride, zoom = -(-max(ids.shape) // PNG_SIDES[1]), -(-PNG_SIDES[0] // max(ids.shape))
+    ids = ids[::stride, ::stride].repeat(zoom, 0).repeat(zoom, 1)
+    colours = {0: (0, 0, 0)} | dict(legend.colours)
+    picture = np.array(list(colours.values()), np.uint8)[np.searchsorted(list(colours), ids)]
+
+    labels = {id_: legend.label(id_) for id_ in legend.colours} | ({} if ids.all() else {0: "no data or unclassified"})
+    figure = Figure(dpi=max(110, max(ids.shape) // 12))
+    canvas = FigureCanvasAgg(figure)
+    patches = [Patch(facecolor=np.divide(colours[id_], 255), edgecolor="black", linewidth=0.5) for id_ in labels]
+    key = figure.legend(patches, [""] * len(labels), loc="upper left", frameon=False, ncols=-(-len(labels) // 30))
+    for text, label in zip(key.get_texts(), labels.values(), strict=True):
+        text.set(text=label, parse_math=False)
+    figure.set_size_inches(*(key.get_window_extent().size / figure.dpi + 0.2))
+    canvas.draw()
+    drawn = Image.fromarray(np.asarray(canvas.buffer_rgba()))
+
+    page = Image.new("RGB", (ids.shape[1] + drawn.width, max(ids.shape[0], drawn.height)), "white")
+    page.paste(Image.fromarray(picture))
+    page.paste(drawn, (ids.shape[1], 0))
+    page.save(path, "PNG")
