@@ -3,53 +3,49 @@
 import numpy as np
 from numba import float32, njit
 
-from hsitune.kernels.scan_numba import OPTIONS, decay
+CHUNK = 256  # pixels whose weights stay in the cache while every plane uses them
+FAINT = float32(1e-12)  # weaker paths count as broken, since denormals are slow
 
-CHUNK = 512  # pixels whose weights stay in the cache while every plane uses them
 
-
-@njit(**OPTIONS)
+@njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
 def weighted_means(
     start: int,
     stop: int,
     first: int,
-    last: int,
     source: np.ndarray,
     target: np.ndarray,
-    mask: np.ndarray,
-    offsets: np.ndarray,
+    links: np.ndarray,
+    stride: int,
     taps: np.ndarray,
-    guides: int,
-    sharpness: float,
 ) -> None:
-    weights, total = np.empty((len(taps), CHUNK), np.float32), np.empty(CHUNK, np.float32)
-    for chunk in range(start, stop):
-        at = first + chunk * CHUNK
-        size = min(CHUNK, last - at)
-        total[:] = 1e-30
-        for k in range(len(taps)):
-            weight, usable, tap = weights[k], mask[at + offsets[k] :], taps[k]
-            weight[:] = 0
-            for g in range(guides):
-                here, there = source[g, at:], source[g, at + offsets[k] :]
+    radius = len(taps)
+    weights = np.zeros((2, radius + 1, CHUNK), np.float32)  # behind and ahead; the spare row makes the count even
+    path, total = np.empty(CHUNK, np.float32), np.empty(CHUNK, np.float32)
+    for at in range(first + start, first + stop, CHUNK):
+        size = min(CHUNK, first + stop - at)
+        total[:] = 1
+        for side in range(2):
+            path[:] = 1
+            for k in range(radius):
+                link = links[at + k * stride :] if side else links[at - (k + 1) * stride :]
+                weight, tap = weights[side, k], taps[k]
                 for i in range(size):
-                    weight[i] += (here[i] - there[i]) * (here[i] - there[i])
-            for i in range(size):
-                weight[i] = tap * usable[i] * decay(-sharpness * weight[i])
-                total[i] += weight[i]
-        usable = mask[at:]
-        for k in range(len(taps)):
-            weight = weights[k]
-            for i in range(size):
-                share = weight[i] * usable[i] / total[i]
-                weight[i] = share if share > float32(1e-12) else float32(0)  # denormals are slow
+                    reached = path[i] * link[i]
+                    path[i] = reached if reached > FAINT else float32(0)
+                    weight[i] = tap * path[i]
+                    total[i] += weight[i]
+        for i in range(size):
+            total[i] = float32(1) / total[i]
         for plane in range(len(source)):
-            mean = target[plane, at:]
-            middle, weight = source[plane, at:], weights[len(taps) // 2]
+            mean, middle = target[plane, at:], source[plane, at:]
             for i in range(size):
-                mean[i] = weight[i] * middle[i]
-            for k in range(len(taps) // 2):
-                before, after = source[plane, at + offsets[k] :], source[plane, at - offsets[k] :]
-                weight, opposite = weights[k], weights[len(taps) - 1 - k]
+                mean[i] = middle[i]
+            for k in range(0, radius, 2):
+                near, far = (k + 1) * stride, min(k + 2, radius) * stride
+                a, b = source[plane, at - near :], source[plane, at + near :]
+                c, d = source[plane, at - far :], source[plane, at + far :]
+                wa, wb, wc, wd = weights[0, k], weights[1, k], weights[0, k + 1], weights[1, k + 1]
                 for i in range(size):
-                    mean[i] += weight[i] * before[i] + opposite[i] * after[i]
+                    mean[i] += wa[i] * a[i] + wb[i] * b[i] + wc[i] * c[i] + wd[i] * d[i]
+            for i in range(size):
+                mean[i] *= total[i]

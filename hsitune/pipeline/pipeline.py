@@ -13,8 +13,8 @@ from hsitune.methods.base import STAGES, Method, Shape
 from hsitune.methods.classifier import Classifier
 from hsitune.methods.filter import Filter
 from hsitune.methods.reducer import Reducer
+from hsitune.methods.storage import dump_method, load_method
 from hsitune.pipeline.cache import Cache
-from hsitune.pipeline.storage import dump_method, load_method
 from hsitune.training.context import Context
 
 Params = dict[str, Any]  # such as {"model": "svm", "model.C": 10.0}

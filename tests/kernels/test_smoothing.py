@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from hsitune.kernels.smoothing import smooth, smooth_reference
+from hsitune.kernels.smoothing import open_links, smooth, smooth_reference
 
 
-@pytest.mark.parametrize("guides", [0, 3])
-@pytest.mark.parametrize("size", [(37, 45), (2, 3)])
-def test_the_kernel_agrees_with_its_reference(guides, size):
+@pytest.mark.parametrize("size", [(37, 45), (2, 3), (1, 5), (5, 1)])
+def test_the_kernel_agrees_with_its_reference(size):
     rng = np.random.default_rng(0)
-    values, guide = (rng.normal(size=(*size, count)).astype(np.float32) for count in (5, guides))
-    arguments = values, guide, rng.random(size) > 0.2, [(rng.random(7) + 0.1, 0.3), (np.ones(3), 2.0)]
-    np.testing.assert_allclose(smooth(*arguments), smooth_reference(*arguments), atol=1e-4)
+    values = rng.normal(size=(*size, 5)).astype(np.float32)
+    links = open_links(rng.random(size) > 0.1) * rng.random((2, *size), np.float32)
+    arguments = values, links, [rng.random(7), np.ones(4), np.ones(1)]
+    np.testing.assert_allclose(smooth(*arguments), smooth_reference(*arguments), atol=1e-5)

@@ -4,7 +4,7 @@ from scipy import ndimage
 
 from hsitune.data.image import Image
 from hsitune.methods import registry
-from hsitune.pipeline.storage import dump_method, load_method
+from hsitune.methods.storage import dump_method, load_method
 from tests.scenes import generate
 
 SETTINGS = [
@@ -81,9 +81,10 @@ def test_gaussian_agrees_with_scipy():
 
 
 def test_edge_preserving_removes_noise_and_keeps_edges():
-    clean, image = generate(noise=0)[0], Image.of(generate()[0])
+    clean, image = generate(noise=0)[0], Image.of(generate(noise=0.1)[0])
+    settings = {"none": {}, "gaussian": {}, "edge_preserving": {"sharpness": 2}}
     errors = {
-        name: np.square(fitted(name, {}, image).apply(image).values - clean).mean()
-        for name in ("none", "gaussian", "edge_preserving")
+        name: np.square(fitted(name, params, image).apply(image).values - clean).mean()
+        for name, params in settings.items()
     }
     assert errors["edge_preserving"] < min(errors["none"], errors["gaussian"]) / 5

@@ -4,6 +4,7 @@ from typing import Any
 import numpy as np
 
 from hsitune.data.image import Image
+from hsitune.kernels.smoothing import open_links, smooth
 from hsitune.methods.filter import Filter
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
@@ -25,7 +26,5 @@ class Gaussian(Filter):
         return [{"sigma": (self.reach - 1) / 2}] if self.reach > 1 else []
 
     def apply(self, image: Image) -> Image:
-        from hsitune.kernels.smoothing import smooth
-
-        taps = np.exp(-0.5 * (np.arange(-self.reach, self.reach + 1) / self.sigma) ** 2)
-        return image.with_values(smooth(image.values, image.values[..., :0], image.valid, [(taps, 0.0)]))
+        taps = np.exp(-0.5 * (np.arange(1, self.reach + 1) / self.sigma) ** 2)
+        return image.with_values(smooth(image.values, open_links(image.valid), [taps]))
