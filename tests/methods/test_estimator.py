@@ -10,7 +10,7 @@ from sklearn.svm import SVC
 from hsitune.data.image import Image, Pixels
 from hsitune.methods import registry
 from hsitune.methods.estimator import Estimator
-from hsitune.pipeline.storage import dump_method, load_method
+from hsitune.methods.storage import dump_method, load_method
 from hsitune.training.context import Context
 from tests.scenes import generate
 
