@@ -1,1 +1,1 @@
-"""Hot loops, each beside its plain reference."""
+"""Hot loops, each tested against its plain reference."""

@@ -29,6 +29,7 @@ class Network(Classifier):
 
     uses_gpu = True
     min_patch: ClassVar[int] = 1
+    usual_lidar: ClassVar[int] = 0  # the LiDAR channels that create_network assumes
 
     patch: int = param(9, "side of the square of pixels around the one classified", low=1, high=65)
     epochs: int = param(100, low=1)
@@ -146,12 +147,12 @@ class Network(Classifier):
         self.module.load_state_dict({name[7:]: torch.tensor(value) for name, value in weights.items()})
 
 
-def create_network(name: str, bands: int, classes: int, lidar: int = 0, **params: Any) -> nn.Module:
+def create_network(name: str, bands: int, classes: int, lidar: int | None = None, **params: Any) -> nn.Module:
     """The module that trials train. It takes N × (bands + lidar) × patch × patch and returns logits."""
     method = registry.find("model", name)(**params)
     if not isinstance(method, Network):
         raise UserError(f"{name} is not a network. `hsitune methods` lists those that are.")
-    shape = Shape(bands, classes, lidar)
+    shape = Shape(bands, classes, method.usual_lidar if lidar is None else lidar)
     method = type(method)(**method.defaults_for(shape) | params)
     if problem := method.problem(shape):
         raise UserError(f"{problem}.")

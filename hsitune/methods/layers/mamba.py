@@ -9,6 +9,12 @@ from torch.nn import functional as F
 from hsitune.kernels.scan import selective_scan
 
 
+def rotary_angles(length: int, width: int, device: torch.device) -> Tensor:
+    """L × D / 2: how far each token's pairs of features turn. The second half of the pairs stay as they are."""
+    pairs = torch.arange(width // 2, device=device)
+    return torch.arange(length, device=device)[:, None] * 10000 ** (-4 * pairs / width) * (pairs < width // 4)
+
+
 class SelectiveScan(nn.Module):
     """N × L × E to the same: the scan with its input-dependent step, B and C, and its skip gain."""
 
@@ -26,7 +32,7 @@ class SelectiveScan(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         code, B, C = self.select(x).split(self.parts, -1)
-        return torch.addcmul(selective_scan(x, F.softplus(self.step(code)), -self.log_rates.exp(), B, C), x, self.skip)
+        return selective_scan(x, self.step(code), -self.log_rates.exp(), B, C, self.skip)
 
 
 class Mamba(nn.Module):

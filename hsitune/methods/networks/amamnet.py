@@ -1,15 +1,19 @@
 """AMamNet: a convolutional stem, then attention beside a forward and a backward Mamba over the patch's pixels.
 
 A reconstruction: no code was published. The stem's width, its band mixer and the token layout are inferred from the
-paper's parameter counts and from related networks. D is the model width and T = P² the token count.
+paper's parameter counts and from related networks. The paper only names its 2D and separable stems; ours keep the 3D
+stem's three kernel sizes and its skip. D is the model width and T = P² the token count.
+
+On a processor, layers/amamnet_packed.py runs these same modules on fused kernels.
 """
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from hsitune.kernels.dispatch import packable
 from hsitune.methods.base import Shape
-from hsitune.methods.layers.mamba import Mamba
+from hsitune.methods.layers.mamba import Mamba, rotary_angles
 from hsitune.methods.network import Network
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
@@ -28,55 +32,86 @@ class Stem3d(nn.Module):
         self.mixer = nn.Sequential(nn.Conv2d(width * bands, bands, 1, bias=False), nn.BatchNorm2d(bands), nn.ReLU())
 
     def forward(self, patches: Tensor) -> Tensor:
-        # Bands as the last spatial axis and channels innermost: the layout that the convolutions run fastest in.
-        volume = patches.permute(0, 2, 3, 1)[:, None].contiguous(memory_format=torch.channels_last_3d)
-        first = self.units[:3](volume).contiguous(memory_format=torch.channels_last_3d)
-        features = (self.units[3:](first) + self.skip(volume)).permute(0, 2, 3, 4, 1)
-        return self.mixer(features.flatten(3).permute(0, 3, 1, 2))
+        volume = patches[:, None]
+        return self.mixer((self.units(volume) + self.skip(volume)).flatten(1, 2))
+
+
+class Stem2d(nn.Module):
+    """Table 8's stems with bands as channels. N × B × P × P to the same."""
+
+    def __init__(self, bands: int, separable: bool) -> None:
+        super().__init__()
+        self.units = nn.Sequential()
+        for side in (1, 3, 5):
+            groups = bands if side == 5 or (separable and side == 3) else 1
+            self.units.append(nn.Conv2d(bands, bands, side, padding=side // 2, groups=groups, bias=False))
+            if separable and side > 1:
+                self.units.append(nn.Conv2d(bands, bands, 1, bias=False))
+            self.units.extend([nn.BatchNorm2d(bands), nn.ReLU(inplace=True)])
+
+    def forward(self, patches: Tensor) -> Tensor:
+        return self.units(patches) + patches
 
 
 def rotate(tokens: Tensor) -> Tensor:
-    """Rotary position embedding of the first D / 2 features, in adjacent pairs."""
-    _, count, width = tokens.shape
-    pairs = torch.arange(width // 2, device=tokens.device)
-    angles = torch.arange(count, device=tokens.device)[:, None] * 10000 ** (-4 * pairs / width) * (pairs < width // 4)
-    turned = torch.view_as_complex(tokens.unflatten(-1, (-1, 2))) * torch.polar(torch.ones_like(angles), angles)
-    return torch.view_as_real(turned).flatten(-2)
+    """Rotary position embedding of adjacent pairs of features."""
+    angles = rotary_angles(tokens.shape[1], tokens.shape[2], tokens.device)
+    cos, sin = angles.cos().to(tokens.dtype), angles.sin().to(tokens.dtype)
+    even, odd = tokens.unflatten(-1, (-1, 2)).unbind(-1)
+    return torch.stack([even * cos - odd * sin, even * sin + odd * cos], -1).flatten(-2)
 
 
 class Block(nn.Module):
     """Equations 6 and 7. N × T × D to the same."""
 
-    def __init__(self, width: int, state: int, heads: int, patch: int) -> None:
+    def __init__(self, design: "AMamNet") -> None:
         super().__init__()
-        self.heads, self.patch = heads, patch
-        self.norm = nn.LayerNorm(width)
-        self.forwards, self.backwards = Mamba(width, state), Mamba(width, state)
-        self.qkv = nn.Linear(width, 3 * width, bias=False)
-        self.fusion_norm = nn.LayerNorm(width)
+        self.heads, self.patch, width = design.heads, design.patch, design.width
+        self.norm = nn.LayerNorm(width) if design.mamba or design.attention else None
+        self.forwards = Mamba(width, design.state_size) if design.mamba else None
+        self.backwards = Mamba(width, design.state_size) if design.mamba else None
+        self.qkv = nn.Linear(width, 3 * width, bias=False) if design.attention else None
         self.fusion = nn.Sequential()
-        for side, groups in ((1, 1), (3, width), (1, 1)):
-            conv = nn.Conv2d(width, width, side, padding=side // 2, groups=groups, bias=False)
-            self.fusion.extend([nn.BatchNorm2d(width), nn.GELU(), conv])
+        if design.fusion:
+            self.fusion_norm = nn.LayerNorm(width)
+            for side, groups in ((1, 1), (3, width), (1, 1)):
+                conv = nn.Conv2d(width, width, side, padding=side // 2, groups=groups, bias=False)
+                self.fusion.extend([nn.BatchNorm2d(width), nn.GELU(), conv])
 
     def forward(self, tokens: Tensor) -> Tensor:
-        x = self.norm(tokens)
-        q, k, v = self.qkv(x).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        attended = F.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2)
-        fused = tokens + attended + self.forwards(rotate(x)) + self.backwards(rotate(x.flip(1))).flip(1)
-        normed = self.fusion_norm(fused)
+        x = self.norm(tokens) if self.norm else tokens
+        if self.qkv:
+            q, k, v = self.qkv(x).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+            tokens = tokens + F.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2)
+        if self.forwards and self.backwards:
+            tokens = tokens + self.forwards(rotate(x)) + self.backwards(rotate(x.flip(1))).flip(1)
+        if not self.fusion:
+            return tokens
+        normed = self.fusion_norm(tokens)
         mixed = self.fusion(normed.unflatten(1, (self.patch, self.patch)).permute(0, 3, 1, 2))
-        return fused + normed + mixed.flatten(2).mT
+        return tokens + normed + mixed.flatten(2).mT
 
 
 class AMamNetModule(nn.Module):
-    def __init__(self, stem: nn.Module, blocks: list[Block], shape: Shape, width: int, dropout: float) -> None:
+    def __init__(self, design: "AMamNet", shape: Shape) -> None:
         super().__init__()
-        self.stem, self.embed, self.blocks = stem, nn.Linear(shape.channels, width), nn.Sequential(*blocks)
-        self.dropout = nn.Dropout(dropout)
-        self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, shape.classes))
+        self.stem: nn.Module = nn.Identity()
+        if design.stem == "3d":
+            self.stem = Stem3d(shape.channels, design.stem_width)
+        elif design.stem != "none":
+            self.stem = Stem2d(shape.channels, design.stem == "separable")
+        self.embed = nn.Linear(shape.channels, design.width)
+        self.blocks = nn.Sequential(*(Block(design) for _ in range(design.depth)))
+        self.dropout = nn.Dropout(design.dropout)
+        self.head = nn.Sequential(nn.LayerNorm(design.width), nn.Linear(design.width, shape.classes))
 
     def forward(self, patches: Tensor) -> Tensor:
+        # The kernels check no bounds, so input that does not fit the weights is left for torch to refuse.
+        fits = patches.ndim == 4 and patches.shape[1] == self.embed.in_features
+        if fits and packable(patches) and packable(self.embed.weight):
+            from hsitune.methods.layers.amamnet_packed import pooled_tokens
+
+            return self.head(pooled_tokens(self, patches))
         tokens = self.blocks(self.embed(self.stem(patches).flatten(2).mT))
         return self.head(self.dropout(tokens).mean(1))
 
@@ -96,17 +131,20 @@ class AMamNet(Network):
     warmup = 0.05
     depth: int = param(1, "stacked blocks", low=1, high=12)
     width: int = param(64, "features of a token", low=4)
+    mamba: bool = param(True, "the forward and backward Mamba branch")
+    attention: bool = param(True, "the self-attention branch")
+    fusion: bool = param(True, "the convolutions that follow the branches")
+    stem: str = param("3d", "the kind of convolution before the blocks", choices=("3d", "2d", "separable", "none"))
     state_size: int = param(16, "state size of the scan", low=1, high=256)
     heads: int = param(4, low=1)
     dropout: float = param(0.5, low=0, high=0.95)
-    stem_width: int = param(9, "channels of the 3D stem", low=1)
+    stem_width: int = param(9, "channels of the 3D stem", low=1, when={"stem": ("3d",)})
     space = {"lr": Range(1e-4, 5e-3, log=True), "depth": [1, 2, 3], "patch": Range(5, 13), "dropout": Range(0.0, 0.8)}
 
     def problem(self, shape: Shape) -> str | None:
-        if self.width % 4 or self.width % self.heads:
+        if self.width % 4 or (self.attention and self.width % self.heads):
             return f"amamnet's width of {self.width} must divide by 4 and by its {self.heads} heads"
         return super().problem(shape)
 
     def build(self, shape: Shape) -> nn.Module:
-        blocks = [Block(self.width, self.state_size, self.heads, self.patch) for _ in range(self.depth)]
-        return AMamNetModule(Stem3d(shape.channels, self.stem_width), blocks, shape, self.width, self.dropout)
+        return AMamNetModule(self, shape)
