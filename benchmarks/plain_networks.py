@@ -1,0 +1,147 @@
+"""The slowest networks written the obvious way, in stock torch layers, on the weights of the fast ones.
+
+They are the reference for values and gradients in the tests, and the baseline of `network_steps.py`.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from hsitune.kernels.morphology import reference_dilate
+from hsitune.methods.layers.stochastic_depth import add_branch
+from hsitune.methods.layers.transformer import attend
+
+
+def stock(layer: Any, x: Tensor) -> Tensor:
+    """The layer, with torch's own matrix product."""
+    if isinstance(layer, nn.Sequential):
+        for part in layer:
+            x = stock(part, x)
+        return x
+    return F.linear(x, layer.weight, layer.bias) if isinstance(layer, nn.Linear) else layer(x)
+
+
+def pointwise(layer: Any, maps: Tensor) -> Tensor:
+    return F.conv2d(maps, layer.weight[..., None, None], layer.bias)
+
+
+def volume_norm(layer: Any, volume: Tensor) -> Tensor:
+    return F.batch_norm(volume, layer.running_mean, layer.running_var, layer.weight, layer.bias, layer.training)
+
+
+def bands_first(kernel: Tensor) -> Tensor:
+    return kernel.movedim(-1, -3)
+
+
+def tokens_of(maps: Tensor) -> Tensor:
+    return maps.flatten(2).mT
+
+
+def map_of(tokens: Tensor) -> Tensor:
+    return tokens.mT.unflatten(2, (round(tokens.shape[1] ** 0.5), -1)).contiguous()
+
+
+def hit(net: Any, patches: Tensor) -> Tensor:
+    x = patches[:, None]
+    for conv in net.stem:
+        blend = (conv.choice(x.mean((2, 3, 4))) / 4).softmax(1)
+        gated = x * conv.gate(x.mean((3, 4)))[..., None, None]
+        kernels = torch.einsum("nk,k...->n...", blend, bands_first(conv.kernels)).flatten(0, 1)
+        x = F.conv3d(gated.flatten(0, 1)[None], kernels, None, conv.stride[::-1], 1, groups=len(x))
+        x = x[0].unflatten(0, (len(patches), -1))
+    tokens = tokens_of(x.transpose(1, 2).flatten(1, 2))
+    for block in net.early:
+        tokens = _hit_block(block, tokens)
+    tokens = tokens_of(net.halve(map_of(tokens)))
+    for block in net.late:
+        tokens = _hit_block(block, tokens)
+    return stock(net.head, net.norm(tokens).mean(1))
+
+
+def _hit_block(block: Any, tokens: Tensor) -> Tensor:
+    def mix(tokens: Tensor) -> Tensor:
+        maps = map_of(block.norm(tokens))
+        paths = block.across(maps), block.down(maps), pointwise(block.features, maps)
+        weights = stock(block.scores, (paths[0] + paths[1] + paths[2]).mean((2, 3))).unflatten(1, (3, -1, 1, 1))
+        first, second, third = weights.softmax(1).unbind(1)
+        return stock(block.project, tokens_of(paths[0] * first + paths[1] * second + paths[2] * third))
+
+    drop = block.drop * block.training
+    return add_branch(add_branch(tokens, mix, drop), lambda x: stock(block.perceptron, x), drop)
+
+
+def hyper_es2t(net: Any, maps: Tensor) -> Tensor:
+    for stage in net.stages:
+        maps = F.gelu(stage.enter_norm(pointwise(stage.enter, maps)))
+        maps = maps + stage.local(maps)
+        x = stage.norm(tokens_of(maps))
+        k, v = stock(stage.spatial_kv, tokens_of(F.avg_pool2d(map_of(x), 2, ceil_mode=True))).chunk(2, -1)
+        spatial = stock(stage.spatial_out, attend(stock(stage.spatial_q, x), k, v, stage.heads))
+        q, k, v = stock(stage.spectral_qkv, x).mT.unflatten(1, (3, stage.heads, -1)).unbind(1)
+        spectral = stock(stage.spectral_out, ((q @ k.mT / maps.shape[2]).softmax(-1) @ v).flatten(1, 2).mT)
+        both = F.gelu(stage.merge_norm(pointwise(stage.merge, map_of(torch.cat([spatial, spectral], 2)))))
+        tokens = tokens_of(maps + both * stock(stage.gate, both.mean((2, 3)))[..., None, None])
+        maps = map_of(tokens + stock(stage.narrow, stock(stage.widen, tokens)))
+    return stock(net.head, maps.mean((2, 3)))
+
+
+def morphformer(net: Any, patches: Tensor) -> Tensor:
+    stem, tokenizer = net.stem, net.tokenizer
+    volume = F.conv3d(patches[:, None], bands_first(stem.conv.weight), stem.conv.bias, padding=(0, 1, 1))
+    maps = volume_norm(stem.conv_norm, volume).relu().flatten(1, 2)
+    pixels = tokens_of(stem.norm(stem.grouped(maps) + pointwise(stem.pointwise, maps)).relu())
+    tokens = net.class_token(stock(tokenizer.scores, pixels).softmax(1).mT @ stock(tokenizer.values, pixels))
+    for block in net.blocks:
+        first, images, branches = tokens[:, :1], tokens[:, 1:].unflatten(2, (8, 8)), []
+        for branch in (block.spectral, block.spatial):
+            eroded, dilated = -reference_dilate(-images, branch.erosion), reference_dilate(images, branch.dilation)
+            branches.append(F.gelu(branch.norm(branch.after_erosion(eroded) + branch.after_dilation(dilated))))
+        rest = torch.cat(branches, 1).flatten(2)
+        x = block.norm(torch.cat([first, rest], 1))
+        k, v = stock(block.kv, x).chunk(2, -1)
+        read = attend(stock(block.q, x[:, :1]), k, v, 8, dropout=block.dropout * block.training)
+        tokens = torch.cat([block.class_norm(first + stock(block.project, read)), rest], 1)
+    return stock(net.head, tokens[:, 0])
+
+
+def _along_bands(conv: Any, volume: Tensor) -> Tensor:
+    stride, padding = (*conv.stride, 1, 1), (*conv.padding, 0, 0)
+    return F.conv3d(volume, conv.weight[..., None, None], conv.bias, stride, padding, groups=conv.groups)
+
+
+def _across_pixels(conv: Any, volume: Tensor) -> Tensor:
+    return F.conv3d(volume, conv.weight[:, :, None], padding=(0, 1, 1))
+
+
+def _whole(conv: Any, volume: Tensor) -> Tensor:
+    return F.conv3d(volume, bands_first(conv.weight), conv.bias, padding=conv.padding[::-1], groups=conv.groups)
+
+
+def dbctnet(net: Any, patches: Tensor) -> Tensor:
+    filters, cnn, former = net.filters, net.convolutions, net.transformer
+    parts = _along_bands(filters.project, patches[:, None]).chunk(4, 1)
+    volume = F.relu6(volume_norm(filters.norm, torch.cat(list(map(_along_bands, filters.filters, parts)), 1)))
+    x = volume + F.relu6(volume_norm(cnn.norm, _whole(cnn.pointwise, _whole(cnn.depthwise, volume))))
+    convolved = F.relu6(cnn.last_norm(_whole(cnn.collapse, x)[:, :, 0]))
+    x = _along_bands(former.enter, volume)
+    q, kv = former.dropout(_across_pixels(former.qkv, x)).split([former.heads, 2 * former.heads], 1)
+    k, v = _along_bands(former.shorten, kv).flatten(3).chunk(2, 1)
+    read = (q.flatten(3) @ k.mT / patches.shape[2]).softmax(-1) @ v
+    x = x + former.norm(former.dropout(_across_pixels(former.project, read.view_as(q))))
+    x = x + former.dropout(F.relu6(_across_pixels(former.feed, x)))
+    return net.head(torch.cat([convolved, former.collapse(x[:, 0])], 1))
+
+
+def hybridsn(net: Any, patches: Tensor) -> Tensor:
+    volume = patches[:, None]
+    for conv in net.volumes[::2]:
+        volume = _whole(conv, volume).relu()
+    return stock(net.head, tokens_of(net.maps(volume.transpose(1, 2).flatten(1, 2))).flatten(1))
+
+
+PLAIN: dict[str, Callable[[Any, Tensor], Tensor]] = {
+    form.__name__: form for form in (hit, hyper_es2t, morphformer, dbctnet, hybridsn)
+}
