@@ -3,21 +3,47 @@ from typing import Annotated
 
 import typer
 
-from hsitune.cli.options import ModelArgument, WorkspaceOption
+from hsitune.cli.options import JsonOption, ModelArgument, WorkspaceOption, print_json
+from hsitune.cli.scenes import AxesOption, GainOption, LidarOption, NodataOption, ResampleOption, model_and_scene
+from hsitune.errors import UserError
 
 
 def command(
     model: ModelArgument,
-    cube: Annotated[str, typer.Argument(help="The scene to map.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The map to write.")],
+    cube: Annotated[str, typer.Argument(help="The scene to map, with all its bands.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="The map: .tif (GeoTIFF), .hdr or .img (ENVI), .png or .npy.")
+    ],
+    probabilities: Annotated[
+        Path | None, typer.Option(help="Also write this GeoTIFF, with a band of probabilities for each class.")
+    ] = None,
+    min_confidence: Annotated[
+        float, typer.Option(help="Leave a pixel unclassified (0) if no class has this probability.")
+    ] = 0.0,
+    lidar: LidarOption = None,
+    resample: ResampleOption = False,
+    nodata: NodataOption = None,
+    axes: AxesOption = None,
+    gain: GainOption = None,
     workspace: WorkspaceOption = None,
+    as_json: JsonOption = False,
 ) -> None:
-    """Map a scene."""
-    import rasterio
+    """Map a scene, and print each class's area."""
+    from hsitune.data.source import Source
+    from hsitune.report.map_files import check_outputs
 
-    from hsitune.data.readers import read_scene
-    from hsitune.tracking.registry import load
+    if not 0 <= min_confidence <= 1:
+        raise UserError(f"--min-confidence is a probability from 0 to 1, such as 0.8, not {min_confidence:g}.")
+    check_outputs(output, probabilities, [Path(name) for name in (cube, lidar) if name])
+    source = Source(cube=cube, lidar=lidar, nodata=nodata, axes=axes, resample=resample)
+    fitted, scene = model_and_scene(model, workspace, source, gain)
 
-    ids = load(model, workspace).predict(read_scene(cube))
-    with rasterio.open(output, "w", "GTiff", ids.shape[1], ids.shape[0], 1, dtype=ids.dtype, nodata=0) as file:
-        file.write(ids, 1)
+    from hsitune.report.mapping import area_table, map_scene
+    from hsitune.report.progress import plain_console
+
+    summary = map_scene(fitted, scene, output, probabilities, min_confidence)
+    console = plain_console(stderr=as_json)
+    console.print(area_table(summary))
+    console.print(f"Wrote {output}" + (f" and {probabilities}" if probabilities else ""), soft_wrap=True)
+    if as_json:
+        print_json(summary.model_dump())

@@ -5,6 +5,8 @@ from scipy.spatial import KDTree
 
 from hsitune.data.image import Pixels
 
+MOST_QUERIES = 250_000  # beyond this many test pixels, a fixed random sample of them is scored
+
 
 def _positions(pixels: Pixels) -> np.ndarray:
     return np.column_stack([pixels.rows, pixels.columns])
@@ -18,5 +20,7 @@ def overlap(train: Pixels, test: Pixels, window: int) -> float:
 
 def position_only_oa(train: Pixels, test: Pixels) -> float:
     """The accuracy of giving each test pixel the label of the nearest training pixel, with no spectrum at all."""
+    if len(test) > MOST_QUERIES:
+        test = test[np.random.default_rng(0).choice(len(test), MOST_QUERIES, replace=False)]
     _, nearest = KDTree(_positions(train)).query(_positions(test))
     return float((train.labels[nearest] == test.labels).mean())

@@ -14,11 +14,17 @@ FILL_VALUES = (-9999.0, -32768.0, -32767.0, 65535.0, float(np.finfo(np.float32).
 DRIFT = 0.3
 
 
+def as_float32(values: np.ndarray | float) -> np.ndarray:
+    """A copy. The lowest float64, a usual no-data value, becomes infinite, and so counts as missing."""
+    with np.errstate(over="ignore"):
+        return np.array(values, np.float32, order="C")
+
+
 def missing_values(values: np.ndarray, nodata: float | None) -> np.ndarray:
     """Which entries of a float32 array hold no measurement. A lone zero is one, even where zero marks no-data."""
     missing = ~np.isfinite(values)
     for fill in {FILL_VALUES[0], FILL_VALUES[-1], nodata or FILL_VALUES[0]}:
-        missing |= values == np.float32(fill)
+        missing |= values == as_float32(fill)
     return missing
 
 
@@ -38,14 +44,15 @@ class Sensor:
     nodata: float | None = None
     scale: float | None = None
     lidar: int = 0  # channels
+    level: float | None = None  # the usual size of a stored value
 
     def check(self, scene: Scene) -> None:
         """Refuse a scene that another sensor recorded."""
         if scene.bands != self.bands:
-            raise UserError(
-                f"The cube has {scene.bands} bands, but the model was trained on {self.bands}. "
-                "Give a cube from the same sensor, as rows × columns × bands and with no band removed."
-            )
+            remedy = "Give a cube from the same sensor, as rows × columns × bands and with no band removed."
+            if self.bands in scene.size:
+                remedy += " If its axes are in another order, name it, as in --axes bands,rows,columns."
+            raise UserError(f"The cube has {scene.bands} bands, but the model was trained on {self.bands}. {remedy}")
         if self.wavelengths and scene.wavelengths and self.bands > 1:
             ours, theirs = np.array(self.wavelengths), np.array(scene.wavelengths)
             band = max(self.kept, key=lambda band: abs(ours[band] - theirs[band]))
@@ -67,7 +74,7 @@ class Sensor:
     def read(self, scene: Scene, rows: slice = slice(None), columns: slice = slice(None)) -> Image:
         """A window of the scene. A pixel is valid if every kept band and LiDAR channel holds a measurement."""
         raw = scene.cube[rows, columns]
-        values = np.array(raw if len(self.kept) == self.bands else raw[..., list(self.kept)], np.float32, order="C")
+        values = as_float32(raw if len(self.kept) == self.bands else raw[..., list(self.kept)])
         nodata = self.nodata if scene.nodata is None else scene.nodata
         valid = ~(missing_values(values, nodata).any(-1) | filled_pixels(values))
         lidar = None
@@ -76,6 +83,10 @@ class Sensor:
             valid &= np.isfinite(lidar).all(-1)
             lidar[~valid] = 0
         values[~valid] = 0
-        if self.scale and scene.scale and self.scale != scene.scale:
-            values *= scene.scale / self.scale
+        if (gain := self.gain(scene)) != 1:
+            values *= gain
         return Image(values, valid, lidar)
+
+    def gain(self, scene: Scene) -> float:
+        """What turns the scene's stored values into those that the model was trained on."""
+        return scene.scale / self.scale if self.scale and scene.scale else 1.0

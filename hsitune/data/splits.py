@@ -1,6 +1,7 @@
 """Training, validation and test pixels, and the papers' protocols for choosing them."""
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -10,6 +11,8 @@ from scipy import ndimage
 from hsitune.data.image import Pixels
 from hsitune.data.scene import Labels
 from hsitune.errors import UserError
+
+MOST_HELD = 0.75  # of a class in one group; holding out more would leave too little to learn it from
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,21 +28,44 @@ class Split:
         """Every fold's validation pixels, fold after fold."""
         return self.train[np.concatenate([held for _, held in self.folds])]
 
-    def thinned(self, share: float, seed: int) -> Self:
-        """Keep a share of each class's training pixels. A smaller share keeps a subset of a larger one's."""
-        if share == 1:
-            return self
-        order = np.random.default_rng(seed).permutation(len(self.train))
-        keep = np.zeros(len(self.train), bool)
-        for part in self.folds[0] if len(self.folds) == 1 else [order]:
-            part = order[np.isin(order, part)]
-            for label in np.unique(self.train.labels[part]):
-                members = part[self.train.labels[part] == label]
-                keep[members[: max(2, round(share * len(members)))]] = True
+    def strata(self) -> Iterator[np.ndarray]:
+        """Indices into `train` for each class and part played: validated in a fold, only fitted on, or neither."""
+        role = np.zeros(len(self.train), int)
+        for fit, _ in self.folds[:1]:
+            role[fit] = 1
+        for number, (_, held) in enumerate(self.folds, 2):
+            role[held] = number
+        stratum = self.train.labels * (len(self.folds) + 2) + role
+        order = np.argsort(stratum, kind="stable")
+        yield from np.split(order, np.flatnonzero(np.diff(stratum[order])) + 1)
+
+    def only(self, keep: np.ndarray) -> Self:
+        """With just the training pixels that a mask marks."""
         place = np.cumsum(keep) - 1
         folds = [(place[fit[keep[fit]]], place[held[keep[held]]]) for fit, held in self.folds]
-        usable = tuple(fold for fold in folds if len(fold[0]) and len(fold[1]))
+        usable = tuple(fold for fold in folds if len(fold[1]) and len(np.unique(self.train.labels[keep][fold[0]])) > 1)
         return replace(self, train=self.train[keep], folds=usable)
+
+    def thinned(self, share: float, seed: int, least: int = 1) -> Self:
+        """Keep a share of each class's training pixels. A smaller share keeps a subset of a larger one's.
+
+        Each class keeps `least` pixels to validate on, and as many in each fold to fit on, if it has them.
+        """
+        if share == 1:
+            return self
+        luck = np.random.default_rng(seed).random(len(self.train))
+        for members in self.strata():  # evenly spaced in each stratum, so that each gives its share
+            luck[members] = (luck[members].argsort().argsort() + luck[members[0]]) / len(members)
+        keep = np.zeros(len(self.train), bool)
+        parts = [np.arange(len(keep)), *(fit for fit, _ in self.folds)]
+        parts += [np.concatenate([held for _, held in self.folds])] if self.folds else []
+        for number, part in enumerate(parts):
+            part = part[np.argsort(luck[part], kind="stable")]
+            labels = self.train.labels[part]
+            for label in np.unique(labels):
+                members = part[labels == label]
+                keep[members[: least if number else max(least, round(share * len(members)))]] = True
+        return self.only(keep)
 
 
 def digest(*parts: Pixels | np.ndarray | str) -> str:
@@ -114,7 +140,7 @@ def cut_folds(
 ) -> tuple[tuple[np.ndarray, np.ndarray], ...]:
     """Hold out a share, or each of `folds` parts, of every class; whole groups where a class has several."""
     shares = np.array([validation, 1 - validation] if folds == 1 else [1 / folds] * folds)
-    part = np.full(len(labels), -1)  # a class's only pixel is always fitted on
+    part = np.full(len(labels), -1)  # always fitted on: a class's only pixel, or a group that is most of it
     for label in np.unique(labels):
         members = np.flatnonzero(labels == label)
         if len(members) < 2:
@@ -122,7 +148,8 @@ def cut_folds(
         unit = np.arange(len(members))
         if groups is not None and np.ptp(groups[members]):
             unit = np.unique(groups[members], return_inverse=True)[1]
-        part[members] = _deal(np.bincount(unit), shares, rng)[unit]
+        sizes = np.bincount(unit)
+        part[members] = np.where(sizes > MOST_HELD * len(members), -1, _deal(sizes, shares, rng))[unit]
     cut = [(np.flatnonzero(part != fold), np.flatnonzero(part == fold)) for fold in range(folds)]
     if not (cut := [fold for fold in cut if len(fold[1])]):
         raise UserError("No class has two training pixels, so none can be held out to validate. Raise split.train.")

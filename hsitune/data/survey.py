@@ -1,16 +1,18 @@
 """One pass over a scene, to find its usable bands and pixels."""
 
 import hashlib
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from hsitune.data.scene import Scene
-from hsitune.data.sensor import Sensor, filled_pixels, missing_values
+from hsitune.data.sensor import Sensor, as_float32, filled_pixels, missing_values
 from hsitune.errors import UserError
 
 STRIP_VALUES = 8_000_000
 SAMPLED_STRIPS = 8
+OTHER_UNITS = 300  # values this many times larger or smaller than in training are not merely brighter or darker
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +30,7 @@ def strips(scene: Scene) -> list[slice]:
 
 
 def survey(scene: Scene) -> Survey:
-    empty, constant = _dead_bands(scene)
+    empty, constant, levels = _sample_bands(scene, scene.nodata)
     dropped = {"marked bad or dropped": set(scene.bad_bands)}
     dropped["no-data"] = empty - set(scene.bad_bands)
     dropped["constant"] = constant - empty - set(scene.bad_bands)
@@ -37,7 +39,9 @@ def survey(scene: Scene) -> Survey:
     if not kept:
         raise UserError(f"The cube has no usable band. {' '.join(notes)} Check data.nodata and data.drop_bands.")
     lidar = 0 if scene.lidar is None else scene.lidar.shape[2]
-    sensor = Sensor(scene.bands, kept, scene.wavelengths, scene.nodata, scene.scale, lidar)
+    sensor = Sensor(
+        scene.bands, kept, scene.wavelengths, scene.nodata, scene.scale, lidar, float(levels[list(kept)].mean())
+    )
 
     digest = hashlib.sha256(repr((scene.cube.shape, kept)).encode())
     valid = np.empty(scene.size, bool)
@@ -54,6 +58,25 @@ def survey(scene: Scene) -> Survey:
     return Survey(sensor, valid, digest.hexdigest()[:16], tuple(notes))
 
 
+def check_values(sensor: Sensor, scene: Scene) -> None:
+    """Refuse a scene, with the sensor's bands, whose values would give an empty or a meaningless map."""
+    _, _, levels = _sample_bands(scene, sensor.nodata if scene.nodata is None else scene.nodata)
+    if np.isnan(levels).all():
+        raise UserError("Every pixel of the cube is no-data. Check the file, and --nodata.")
+    if needed := {band for band in sensor.kept if np.isnan(levels[band])}:
+        raise UserError(
+            f"The model needs band(s) {spans(needed)}, which are no-data in this cube. "
+            "Train it again with those in data.drop_bands."
+        )
+    level = levels[list(sensor.kept)].mean() * sensor.gain(scene)
+    if sensor.level and not 1 / OTHER_UNITS < level / sensor.level < OTHER_UNITS:
+        gain = 10 ** round(math.log10(sensor.level / level * sensor.gain(scene)))
+        raise UserError(
+            f"The cube's values are about {level:.3g}, and the model was trained on about {sensor.level:.3g}, "
+            f"so the units differ. Give the factor between them, such as --gain {gain:g}."
+        )
+
+
 def spans(indices: set[int]) -> str:
     """Such as `3, 104-108`."""
     starts = sorted(index for index in indices if index - 1 not in indices)
@@ -61,20 +84,25 @@ def spans(indices: set[int]) -> str:
     return ", ".join(str(start) if start == end else f"{start}-{end}" for start, end in zip(starts, ends, strict=True))
 
 
-def _dead_bands(scene: Scene) -> tuple[set[int], set[int]]:
-    """Bands that are missing from most measured pixels, and bands that never vary, over a sample of strips."""
-    present = np.zeros(scene.bands, np.int64)
+def _sample_bands(scene: Scene, nodata: float | None) -> tuple[set[int], set[int], np.ndarray]:
+    """Over a sample of strips: the bands that are missing, those that never vary, and each one's mean magnitude."""
+    present, total = np.zeros(scene.bands, np.int64), np.zeros(scene.bands)
     low, high = np.full(scene.bands, np.inf), np.full(scene.bands, -np.inf)
     every = strips(scene)
     stride = -(-len(every) // SAMPLED_STRIPS)
     for offset in range(stride):  # a later offset only if all strips so far were empty
         for strip in every[offset::stride]:
-            values = np.asarray(scene.cube[strip, :], np.float32).reshape(-1, scene.bands)
-            measured = ~(missing_values(values, scene.nodata) | filled_pixels(values)[:, None])
+            values = as_float32(scene.cube[strip, :]).reshape(-1, scene.bands)
+            measured = ~(missing_values(values, nodata) | filled_pixels(values)[:, None])
             present += measured.sum(0)
+            total += np.abs(values).sum(0, np.float64, where=measured)
             low = np.minimum(low, values.min(0, where=measured, initial=np.inf))
             high = np.maximum(high, values.max(0, where=measured, initial=-np.inf))
         if present.any():
             break
-    empty = present <= present.max() / 2
-    return set(np.flatnonzero(empty).tolist()), set(np.flatnonzero(low == high).tolist())
+    # A pixel is lost if any kept band is missing there, so a few patchy bands cost less than the pixels would.
+    empty, patchy = present <= present.max() / 2, present < 0.95 * present.max()
+    if np.count_nonzero(patchy & ~empty) <= scene.bands / 10:
+        empty |= patchy
+    levels = total / np.where(present, present, np.nan)
+    return set(np.flatnonzero(empty).tolist()), set(np.flatnonzero(low == high).tolist()), levels

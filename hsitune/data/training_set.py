@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hsitune.data.image import Image, Pixels
+from hsitune.data.packing import Windows, is_large
 from hsitune.data.scene import Scene
 from hsitune.data.sensor import Sensor
 from hsitune.data.splits import Split, digest
@@ -26,9 +27,13 @@ class TrainingSet:
 
 def training_sets(scene: Scene, sensor: Sensor, key: str, splits: list[Split], margin: int) -> list[TrainingSet]:
     """One set for each split. `margin` is how far around a training pixel any pipeline will look."""
-    image = sensor.read(scene)
+    if is_large(scene, sensor):
+        windows = Windows(splits, margin)
+        (image, placed), key = windows.pack(scene, sensor), digest(key, windows.starts, windows.stops)
+    else:
+        image, placed, key = sensor.read(scene), [split.train for split in splits], digest(key)
     sets = []
-    for split in splits:
-        classes = np.unique(split.train.labels)
-        sets.append(TrainingSet(image, digest(key), split.train.indexed(classes), classes, split.folds))
+    for split, pixels in zip(splits, placed, strict=True):
+        classes = np.unique(pixels.labels)
+        sets.append(TrainingSet(image, key, pixels.indexed(classes), classes, split.folds))
     return sets

@@ -18,8 +18,8 @@ from hsitune.data.sensor import Sensor
 from hsitune.errors import UserError
 from hsitune.methods.base import STAGES
 from hsitune.methods.plugins import load_plugin, plugin_sources
+from hsitune.methods.storage import dump_method, load_method
 from hsitune.pipeline.pipeline import Pipeline, stage_params
-from hsitune.pipeline.storage import dump_method, load_method
 from hsitune.workspace import check_format
 
 FORMAT = 1

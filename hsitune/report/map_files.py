@@ -40,7 +40,7 @@ class Legend:
         return [names.get(id_, "") for id_ in range(self.largest + 1)]
 
 
-def check_outputs(path: Path, probabilities: Path | None, inputs: Sequence[Path], largest_id: int) -> None:
+def check_outputs(path: Path, probabilities: Path | None, inputs: Sequence[Path]) -> None:
     """Refuse outputs that cannot be written, or that would destroy an input."""
     suffix = path.suffix.lower()
     if suffix not in (*GEOTIFF, *ENVI, ".png", ".npy"):
@@ -61,12 +61,15 @@ def check_outputs(path: Path, probabilities: Path | None, inputs: Sequence[Path]
             if same or (beside and f"{source.name}.".startswith(f"{output.stem}.")):
                 raise UserError(f"Writing {output} would overwrite the input {source} or its header. Use another name.")
     if suffix in ENVI:
-        if largest_id > LARGEST_IN_A_TABLE:
-            raise UserError(f"An ENVI classification cannot hold class id {largest_id}. Write a .tif instead.")
         binary, header = _envi_pair(path)
         ours = header.is_file() and ENVI_MARK.encode() in header.read_bytes()
         if (other := binary if path == header else header).exists() and not ours:
             raise UserError(f"Writing {path} would also overwrite {other}, which is not a map. Use another name.")
+
+
+def check_legend(path: Path, legend: Legend) -> None:
+    if path.suffix.lower() in ENVI and legend.largest > LARGEST_IN_A_TABLE:
+        raise UserError(f"An ENVI classification cannot hold class id {legend.largest}. Write a .tif instead.")
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from hsitune.data.scene import Scene
 from hsitune.errors import UserError
 from hsitune.pipeline.model import Model, Tile
 from hsitune.report.colours import class_colours
-from hsitune.report.map_files import Legend, probability_file, staged, write_map
+from hsitune.report.map_files import Legend, check_legend, probability_file, staged, write_map
 from hsitune.report.progress import plain_console
 
 # From tiles to the result of `Model.classify` for each, in order. It may read ahead.
@@ -73,6 +73,7 @@ def map_scene(
     """Write the map, and the probabilities if they are asked for; or, if anything fails, neither."""
     names = {id_: model.names[id_] for id_ in model.classes if id_ in model.names}
     legend = Legend(class_colours(model.classes, model.colours), names)
+    check_legend(output, legend)
     ids = np.zeros(scene.size, np.min_scalar_type(legend.largest))
     counts, valid = np.zeros(len(model.classes), np.int64), 0
     with ExitStack() as stack:

@@ -9,6 +9,8 @@ from hsitune.data.image import Pixels
 from hsitune.data.splits import fields
 from hsitune.training.metrics import class_scores, confusion_matrix, oa_interval, overall_scores
 
+BLOCKS = 40
+
 
 class ClassScores(BaseModel):
     id: int
@@ -30,7 +32,7 @@ class Scores(BaseModel):
     specificity: float
     f1: float
     g_mean: float
-    oa_interval: tuple[float, float]  # 95%, from resampling whole fields
+    oa_interval: tuple[float, float]  # 95%, from resampling whole fields and whole blocks
     classes: list[ClassScores]
     confusion: list[list[int]]  # true classes by predicted ones, in the order of `classes`
 
@@ -49,5 +51,16 @@ def score(truth: Pixels, predicted: np.ndarray, labels: np.ndarray, names: Mappi
         )
         for place, id_ in enumerate(ids.tolist())
     ]
-    interval = oa_interval(truth.labels == predicted, fields(labels)[truth.rows, truth.columns])
+    interval = oa_interval(truth.labels == predicted, fields(labels)[truth.rows, truth.columns], _blocks(truth))
     return Scores(**overall_scores(confusion), oa_interval=interval, classes=classes, confusion=confusion.tolist())
+
+
+def _blocks(pixels: Pixels) -> np.ndarray:
+    """Each pixel's square in the coarsest grid where `BLOCKS` squares are in use. Fields alone may be few, or tiny."""
+    rows, columns = pixels.rows - pixels.rows.min(), pixels.columns - pixels.columns.min()
+    side = max(rows.max(), columns.max()) + 1
+    while True:
+        blocks = rows // side * (columns.max() // side + 1) + columns // side
+        if side == 1 or len(np.unique(blocks)) >= BLOCKS:
+            return blocks
+        side = side * 3 // 4

@@ -57,7 +57,7 @@ def load_splits(spec: Spec) -> tuple[Scene, Survey, list[Split], list[str]]:
 
     wanted = wanted.model_copy(update={"folds": wanted.folds or ("auto" if is_auto(spec.space) else 1)})
     splits = _repeats(wanted, labels, masks, spec.search.repeats)
-    if wanted.protocol == "spatial" and not all(map(_has_room, splits)):
+    if wanted.protocol == "spatial" and not _has_room(wanted, labels, splits):
         raise _no_room(wanted, labels, spec.search.repeats)
     for split in splits:
         if len(np.unique(split.train.labels)) < 2 or not len(split.test):
@@ -90,26 +90,35 @@ def _protocol(wanted: SplitSpec, labels: Labels, masks: Masks | None, seed: int)
     return 0 if isinstance(wanted.folds, int) else len(cut(1).train), cut
 
 
-def _has_room(split: Split, share: float = 0.5) -> bool:
-    """Whether at least two classes are validated, and at least two, and `share` of them, tested."""
-    if not split.folds:
-        return False
-    trained, validated, tested = (len(np.unique(part.labels)) for part in (split.train, split.validation, split.test))
-    return validated >= 2 and tested >= max(2, share * trained)
+def _has_room(
+    wanted: SplitSpec, labels: Labels, splits: list[Split], classes: float = 0.5, pixels: float = 0.1
+) -> bool:
+    """Whether two classes are validated and tested, and the test has these shares of the classes and of its pixels."""
+    due = (1 - float(wanted.train or 0)) * np.count_nonzero(labels.ids)
+    for split in splits:
+        if not split.folds or len(split.test) < pixels * due:
+            return False
+        trained, validated, tested = (
+            len(np.unique(part.labels)) for part in (split.train, split.validation, split.test)
+        )
+        if validated < 2 or tested < max(2, classes * trained):
+            return False
+    return True
 
 
 def _no_room(wanted: SplitSpec, labels: Labels, repeats: int) -> UserError:
-    """Look for the widest gap at which nearly every class is tested, or failing that, one that works at all."""
-    low, high, found = 0, wanted.gap - 1, None
+    """Look for the widest gap that leaves ample room; failing that, offer the widest one tried that works at all."""
+    low, high, ample, working = 0, wanted.gap - 1, [], []
     while low <= high:
         gap = (low + high + 1) // 2
         splits = _repeats(wanted.model_copy(update={"gap": gap}), labels, None, repeats)
-        if all(_has_room(split, 0.8) for split in splits):
-            low, found = gap + 1, gap
+        if _has_room(wanted, labels, splits):
+            working.append(gap)
+        if _has_room(wanted, labels, splits, classes=0.8, pixels=0.7):
+            low, ample = gap + 1, [gap]
         else:
             high = gap - 1
-            if gap == 0 and all(map(_has_room, splits)):
-                found = 0
+    found = max(ample or working, default=None)
     cause = f"The labels have no room for training, validation and test sets {wanted.gap} pixels apart."
     if found is None:
         return UserError(f"{cause} Most classes have under three pixels, so no gap would work. Label more pixels.")

@@ -46,13 +46,19 @@ def validation_scores(truth: np.ndarray, probabilities: np.ndarray) -> dict[str,
     return {name: overall[name] for name in SCORES} | {"brier": float(brier.mean())}
 
 
-def oa_interval(correct: np.ndarray, blocks: np.ndarray, draws: int = 1000) -> tuple[float, float]:
-    """A 95% interval for OA from resampling whole blocks, since neighbouring pixels are not independent."""
-    block = np.unique(blocks, return_inverse=True)[1]
-    sizes, hits = np.bincount(block), np.bincount(block, correct)
-    if len(sizes) < 2:
-        return 0.0, 1.0
+def oa_interval(correct: np.ndarray, *groupings: np.ndarray, draws: int = 2000) -> tuple[float, float]:
+    """A 95% interval for OA from resampling whole groups, since neighbouring pixels are not independent.
+
+    It spans the interval of each grouping, and Wilson's for independent pixels, which keeps it open at 0 and 1.
+    """
+    oa, pull = correct.mean(), 1.96**2 / len(correct)
+    spread = np.sqrt(pull * oa * (1 - oa) + pull**2 / 4)
+    ends = [oa, (oa + pull / 2 - spread) / (1 + pull), (oa + pull / 2 + spread) / (1 + pull)]
     rng = np.random.default_rng(0)
-    samples = (rng.integers(len(sizes), size=len(sizes)) for _ in range(draws))
-    low, high = np.quantile([hits[sample].sum() / sizes[sample].sum() for sample in samples], [0.025, 0.975])
-    return float(low), float(high)
+    for groups in groupings:
+        group = np.unique(groups, return_inverse=True)[1]
+        # Groups of the same size and score are drawn together, so a million single pixels are as quick as two.
+        kinds, counts = np.unique(np.bincount(group) + 1j * np.bincount(group, correct), return_counts=True)
+        totals = np.array([rng.multinomial(counts.sum(), counts / counts.sum()) @ kinds for _ in range(draws)])
+        ends.extend(np.quantile(totals.imag / totals.real, [0.025, 0.975]))
+    return max(0.0, float(min(ends))), min(1.0, float(max(ends)))

@@ -1,0 +1,50 @@
+from typing import Annotated
+
+import typer
+
+from hsitune.cli.options import JsonOption, ModelArgument, WorkspaceOption, print_json
+from hsitune.cli.scenes import (
+    AxesOption,
+    ClassFieldOption,
+    GainOption,
+    LabelsArgument,
+    LidarOption,
+    NodataOption,
+    ResampleOption,
+    model_and_scene,
+)
+
+
+def command(
+    model: ModelArgument,
+    cube: Annotated[str, typer.Argument(help="The scene, with all its bands.")],
+    labels: LabelsArgument,
+    lidar: LidarOption = None,
+    class_field: ClassFieldOption = None,
+    resample: ResampleOption = False,
+    nodata: NodataOption = None,
+    axes: AxesOption = None,
+    gain: GainOption = None,
+    workspace: WorkspaceOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Score a model on every labelled pixel of another flight."""
+    from hsitune.data.source import Source
+
+    source = Source(
+        cube=cube, labels=labels, lidar=lidar, nodata=nodata, axes=axes, class_field=class_field, resample=resample
+    )
+    fitted, scene = model_and_scene(model, workspace, source, gain)
+
+    from hsitune.report.evaluation import evaluate
+    from hsitune.report.progress import plain_console
+    from hsitune.report.summary import class_table, headline
+
+    scores, notes = evaluate(fitted, scene)
+    pixels = sum(row.pixels for row in scores.classes)
+    console = plain_console(stderr=as_json)
+    console.print(class_table(scores))
+    for line in (*notes, f"{headline(scores)} on {pixels:,} pixels"):
+        console.print(line, soft_wrap=True)
+    if as_json:
+        print_json(scores.model_dump() | {"pixels": pixels, "notes": notes})

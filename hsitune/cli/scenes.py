@@ -1,0 +1,52 @@
+"""What the commands that take a cube on the command line share."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from hsitune.errors import UserError
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from hsitune.data.scene import Scene
+    from hsitune.data.source import Source
+    from hsitune.pipeline.model import Model
+
+LabelsArgument = Annotated[str, typer.Argument(help="A raster, polygons, points or ENVI ROI text.")]
+LidarOption = Annotated[str | None, typer.Option(help="A LiDAR raster of the same ground.")]
+ResampleOption = Annotated[
+    bool, typer.Option("--resample", help="Resample georeferenced labels and LiDAR onto the cube's grid.")
+]
+ClassFieldOption = Annotated[str | None, typer.Option(help="The attribute of vector labels that holds the class.")]
+NodataOption = Annotated[float | None, typer.Option(help="The cube's no-data value. Default: the file's.")]
+AxesOption = Annotated[str | None, typer.Option(help="The order of a bare array's axes, such as bands,rows,columns.")]
+GainOption = Annotated[
+    float | None, typer.Option(help="Multiply the cube's stored values by this, to give the training cube's units.")
+]
+
+
+def model_and_scene(
+    reference: str, workspace: "Path | None", source: "Source", gain: float | None
+) -> tuple["Model", "Scene"]:
+    """A registered model, and a scene that it can classify."""
+    from hsitune.data.source import load_sources
+    from hsitune.data.survey import check_values
+    from hsitune.report.progress import plain_console
+
+    if gain is not None and not 0 < gain < float("inf"):
+        raise UserError(f"--gain is a number above 0, such as 10000, not {gain:g}.")
+    scene = load_sources([source])
+    from hsitune.tracking.registry import load  # after the files, as MLflow takes seconds to import
+
+    model, notes = load(reference, workspace), list(scene.notes)
+    if gain:
+        model.sensor, scene = replace(model.sensor, scale=1.0, level=None), replace(scene, scale=gain)
+    model.sensor.check(scene)
+    check_values(model.sensor, scene)
+    if scene.lidar is not None and not model.sensor.lidar:
+        notes.append("The model takes no LiDAR, so that file is not used.")
+    for note in notes:
+        plain_console(stderr=True).print(note, soft_wrap=True)
+    return model, scene

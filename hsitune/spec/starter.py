@@ -1,0 +1,67 @@
+"""The spec that `hsitune init` writes."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from hsitune.spec.document import read_document
+from hsitune.spec.load import validate
+from hsitune.spec.splitting import GapTooWide, load_splits
+
+TEMPLATE = """\
+name: {name}  # of the MLflow experiment and the registered model
+
+data:  # files are relative to this one
+{data}
+  # drop_bands: [0, 103-107]  # counted from 0
+  # classes: {{{first}: water}}  # names by class id
+
+split:
+  protocol: spatial  # whole fields are held out, so the score holds for ground that the model has not seen
+  train: 0.6  # the share for training and validation
+  gap: {gap}  # pixels between the sets{why}
+
+space: auto  # every method that suits the data; `hsitune methods` lists them
+
+search:
+  time: 5m  # raise it and run again to go on
+  # final_fit: all  # after the test, refit on every label
+"""
+
+
+def starter_spec(
+    folder: Path, name: str | None, files: Mapping[str, str | None], options: Mapping[str, Any]
+) -> tuple[str, list[str]]:
+    """The text of a spec to keep in `folder`, with a gap that the labels have room for, and notes on the data."""
+    given = {key: value for key, value in {**files, **options}.items() if value is not None}
+    name = name or re.sub(r"[\W_]+", "-", Path(given["cube"]).stem)[:60].strip("-") or "scene"
+    document = read_document({"name": name, "data": given, "space": "auto"})
+    document.origin = ""
+    spec, why = validate(document), ""
+    try:
+        scene, _, _, notes = load_splits(spec)
+    except GapTooWide as cramped:
+        why, spec.split.gap = f"; these labels have no room for the usual {spec.split.gap}", cramped.gap
+        scene, _, _, notes = load_splits(spec)
+        notes.append(f"The gap between the sets is {cramped.gap}{why}.")
+    given |= {key: _relative(getattr(spec.data[0], key), folder) for key in files if key in given}
+    assert scene.labels is not None
+    first = scene.labels.ids[scene.labels.ids > 0].min()
+    data = "\n".join(f"  {key}: {_scalar(value)}" for key, value in given.items())
+    return TEMPLATE.format(name=_scalar(name), data=data, first=first, gap=spec.split.gap, why=why), notes
+
+
+def _relative(file: str, folder: Path) -> str:
+    path = Path(file)
+    if ".." in path.parts:  # which may lead out of a link, so it cannot simply be cancelled
+        path = path.parent.resolve() / path.name
+    relative = os.path.relpath(path, folder.resolve())
+    return f"./{relative}" if relative.startswith("~") else relative
+
+
+def _scalar(value: Any) -> str:
+    """JSON is YAML, and quotes any name safely."""
+    return json.dumps(value, ensure_ascii=not str(value).isprintable())
