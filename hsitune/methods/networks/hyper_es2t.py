@@ -14,7 +14,7 @@ from torch.nn import functional as F
 from hsitune.methods.base import Shape
 from hsitune.methods.layers.layouts import as_map, as_tokens
 from hsitune.methods.layers.linear import Linear, linear
-from hsitune.methods.layers.transformer import attend, heads_problem, split_heads
+from hsitune.methods.layers.transformer import attend, heads_problem
 from hsitune.methods.network import Network
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
@@ -45,10 +45,8 @@ class Stage(nn.Module):
 
     def spectral(self, x: Tensor) -> Tensor:
         """Within a head, channels attend to channels, with the pixels as their features."""
-        parts = self.spectral_qkv(x).chunk(3, -1)
-        q, k, v = (split_heads(part, self.heads).contiguous() for part in parts)
-        weights = (q.mT @ (k * x.shape[1] ** -0.5)).softmax(-1)
-        return (v @ weights.mT).transpose(1, 2).flatten(2)
+        q, k, v = (part.mT.contiguous().unflatten(1, (self.heads, -1)) for part in self.spectral_qkv(x).chunk(3, -1))
+        return F.scaled_dot_product_attention(q, k, v).flatten(1, 2).mT
 
     def merged(self, branch: Tensor, out: Linear, merge: Tensor) -> Tensor:
         """A branch through its output layer and its half of the merge, as one layer where that is less work."""
