@@ -7,14 +7,20 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from hsitune.kernels.packing import array, empty
 from hsitune.kernels.threads import spread
 from hsitune.kernels.vectors import LANES, if_above, kernel, splat, total, vectors
-from hsitune.kernels.packing import array, empty
 
 
-def batch_norm(volume: Tensor, samples: int, norm: Any, slope: Tensor | float = 0.0) -> Tensor:
-    """Uses and updates `norm`, one of torch's batch norms. `slope` applies below zero: 0 is ReLU, 1 no activation."""
-    return _BatchNorm.apply(volume, norm.weight, norm.bias, torch.as_tensor(slope), norm, samples)
+def batch_norm(
+    volume: Tensor, samples: int, norm: Any, slope: Tensor | float = 0.0, offset: Tensor | None = None
+) -> Tensor:
+    """Uses and updates `norm`, one of torch's batch norms. `slope` applies below zero: 0 is ReLU, 1 no activation.
+
+    `offset` is the bias of the layer before, which need not be added to `volume`: it only moves the mean.
+    """
+    offset = torch.zeros(len(volume)) if offset is None else offset
+    return _BatchNorm.apply(volume, offset, norm.weight, norm.bias, torch.as_tensor(slope), norm, samples)
 
 
 def _planes(volume: Tensor) -> np.ndarray:
@@ -24,20 +30,23 @@ def _planes(volume: Tensor) -> np.ndarray:
 
 class _BatchNorm(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, volume: Tensor, gain: Tensor, bias: Tensor, slope: Tensor, norm: Any, samples: int) -> Tensor:
+    def forward(
+        ctx: Any, volume: Tensor, offset: Tensor, gain: Tensor, bias: Tensor, slope: Tensor, norm: Any, samples: int
+    ) -> Tensor:
         z = _planes(volume)
         used = (np.arange(z.shape[1] * LANES) < samples).astype(np.float32).reshape(-1, LANES)
         count = len(z) // len(volume) * samples * z.shape[2]
-        mean, variance = norm.running_mean.numpy(), norm.running_var.numpy()
+        running_mean, running_variance = norm.running_mean.numpy(), norm.running_var.numpy()
+        mean, variance = running_mean - array(offset), running_variance
         if norm.training:
             moments = np.empty((len(z), 2))
             spread(_moments, len(z), z, used, samples * z.shape[2], moments)
             means, variances = moments.T.reshape(2, len(volume), -1)
-            running_mean, running_variance = mean, variance
             mean, variance = means.mean(1), variances.mean(1) + means.var(1)
-            running_mean += norm.momentum * (mean - running_mean)
-            running_variance += norm.momentum * (variance * count / max(1, count - 1) - running_variance)
             norm.num_batches_tracked += 1
+            momentum = 1 / norm.num_batches_tracked.item() if norm.momentum is None else norm.momentum
+            running_mean += momentum * (mean + array(offset) - running_mean)
+            running_variance += momentum * (variance * count / max(1, count - 1) - running_variance)
         precision = (variance + norm.eps) ** -0.5
         terms = np.array([mean, array(gain) * precision, array(bias)], np.float32)
         result = empty(*z.shape)
@@ -57,7 +66,8 @@ class _BatchNorm(torch.autograd.Function):
         dbias, dscale, dslope = sums.T.reshape(3, len(volume), -1).sum(2)
         pulls = np.array([dbias * share, dscale * share * precision**2], np.float32)  # through the mean, the variance
         spread(_propagate, len(z), z, used, terms, slope.item(), dy, pulls, dz)
-        gradients = dz.reshape(volume.shape), dscale * precision, dbias, dslope.sum().reshape(slope.shape)
+        doffset = np.zeros_like(dbias) if share else dbias * terms[1]
+        gradients = dz.reshape(volume.shape), doffset, dscale * precision, dbias, dslope.sum().reshape(slope.shape)
         return *(torch.as_tensor(values, dtype=torch.float32) for values in gradients), None, None
 
 

@@ -15,9 +15,9 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from hsitune.kernels.blocks import add_outer, add_totals, block, store
+from hsitune.kernels.packing import array, empty
 from hsitune.kernels.threads import spread, summed
 from hsitune.kernels.vectors import LANES, WIDE, inline, kernel, vectors
-from hsitune.kernels.packing import array, empty
 
 POINTS, MOST_BANDS = 8, 6
 JOBS, INPUTS = (2, 3) if WIDE else (1, 1)  # columns of a block of sums: in the convolution, in the weights' gradient

@@ -1,5 +1,6 @@
 """Running a Numba kernel on the threads that torch is allowed."""
 
+import ctypes
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -7,19 +8,38 @@ from typing import Any
 
 import torch
 
+_Task = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+# Torch's OpenMP threads spin between its operations, and would take the cores from threads of ours. So we use them.
+_parallel = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
 
-@cache
-def _pool(threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads, "kernel")
+
+def spread(kernel: Callable[..., Any], count: int, *arrays: Any) -> list[Any]:
+    """The results of `kernel(start, stop, *arrays)` on parts of `range(count)`. The kernel must release the GIL."""
+    threads = min(torch.get_num_threads(), count)
+    if threads < 2:
+        return [kernel(0, count, *arrays)]
+    waiting, results, errors = iter(range(threads)), [None] * threads, []
+
+    def work(_: Any = None) -> None:
+        try:
+            for part in waiting:
+                results[part] = kernel(count * part // threads, count * (part + 1) // threads, *arrays)
+        except BaseException as error:  # it cannot pass through OpenMP
+            errors.append(error)
+
+    if _parallel:
+        _parallel(_Task(work), None, torch.get_num_threads(), 0)
+    else:
+        list(_pool(threads).map(work, range(threads)))
+    if errors:
+        raise errors[0]
+    return results
 
 
 def summed(parts: list[Any]) -> Any:
     return sum(parts[1:], parts[0])
 
 
-def spread(kernel: Callable[..., Any], count: int, *arrays: Any) -> list[Any]:
-    """The results of `kernel(start, stop, *arrays)` on parts of `range(count)`. The kernel must release the GIL."""
-    threads = max(1, min(torch.get_num_threads(), count))
-    edges = [count * part // threads for part in range(threads + 1)]
-    others = [_pool(threads - 1).submit(kernel, *edges[part : part + 2], *arrays) for part in range(1, threads)]
-    return [kernel(0, edges[1], *arrays), *(other.result() for other in others)]
+@cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, "kernel")

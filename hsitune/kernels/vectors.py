@@ -142,7 +142,7 @@ total = _operation(_total, types.float32)
 
 @inline
 def exp2(x: Any) -> Any:
-    """2 to the power x < 127, within 3e-7. It levels off below -60, to keep products clear of slow subnormal numbers."""
+    """2 to the power x < 127, within 3e-7. It levels off below -60, to keep clear of slow subnormal numbers."""
     x = if_above(-60, x, -60, x)
     rounded = x + (1.5 * 2**23 + 127)  # the sum's lowest bits are the nearest whole number, biased as exponents are
     f = x - (rounded - (1.5 * 2**23 + 127))

@@ -18,7 +18,8 @@ from hsitune.methods.base import Shape
 from hsitune.methods.classifier import Classifier
 from hsitune.methods.parameters import param
 from hsitune.training.context import Context
-from hsitune.training.loop import OPTIMIZERS, SCHEDULES, Recipe, Training
+from hsitune.training.loop import SCHEDULES, Recipe, Training
+from hsitune.training.optimizer import OPTIMIZERS
 
 # A prediction batch holds about this many input values, so that its activations stay in the cache.
 BATCH_VALUES = 400_000
@@ -44,6 +45,7 @@ class Network(Classifier):
     decay_steps: int = param(10, "equal parts of the run, each at one rate", low=1, when={"schedule": ("step",)})
     augment: bool = param(False, "flip and turn each training patch at random")
     label_smoothing: float = param(0.0, low=0, high=0.9)
+    mixed_precision: bool = param(False, "train in bfloat16 on a GPU that has it")
 
     module: nn.Module
     device = "cpu"
@@ -104,11 +106,11 @@ class Network(Classifier):
         patches = self._patches(image)
         corners, labels = patches.corners(train.rows, train.columns), torch.tensor(train.labels, device=self.device)
         loss = partial(self._batch_loss, patches, corners, labels)
-        for self._phase, recipe in enumerate(self.phases(train)):
-            if resume and self._phase < resume["phase"]:
+        for phase, recipe in enumerate(self.phases(train)):
+            if resume and phase < resume["phase"]:
                 continue
-            self._training = Training(self.module, loss, len(train), recipe, context)
-            if resume and self._phase == resume["phase"]:
+            self._phase, self._training = phase, Training(self.module, loss, len(train), recipe, context)
+            if resume and phase == resume["phase"]:
                 self._training.load_state_dict(resume)
             yield from self._training
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from hsitune.training.context import Context
+from hsitune.training.optimizer import Optimizer
 
-OPTIMIZERS = ("adam", "adamw", "nadam", "sgd")
 SCHEDULES = ("constant", "cosine", "linear", "step")
 
 
@@ -30,6 +31,7 @@ class Recipe:
     warmup: float = 0.0  # the share of the run over which the rate rises from zero
     decay: float = 0.9  # `step` multiplies the rate by this after each of `decay_steps` equal parts of the run
     decay_steps: int = 10
+    mixed_precision: bool = False  # bfloat16, on a GPU that has it
 
     def rate(self, step: int, steps: int) -> float:
         rising = self.warmup * steps
@@ -56,8 +58,12 @@ class Training:
         self, module: nn.Module, loss: Callable[[Tensor], Tensor], samples: int, recipe: Recipe, context: Context
     ) -> None:
         self.module, self.loss, self.samples, self.recipe, self.context = module, loss, samples, recipe, context
-        self.optimizer = _optimizer([weight for weight in module.parameters() if weight.requires_grad], recipe)
+        weights = [weight for weight in module.parameters() if weight.requires_grad]
+        self.optimizer = Optimizer(weights, recipe.optimizer, recipe.weight_decay, recipe.momentum)
+        module.zero_grad()
         self.epoch = 0
+        on_gpu = context.device.startswith("cuda")
+        self._mixed = recipe.mixed_precision and on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
 
     def __iter__(self) -> Iterator[float]:
         # Batches of nearly equal size: none is dropped, and none is a lone sample, which batch norm cannot take.
@@ -69,12 +75,10 @@ class Training:
             total = torch.zeros((), device=self.context.device)
             for number, batch in enumerate(order.tensor_split(batches)):
                 self.context.check_time()
-                for group in self.optimizer.param_groups:
-                    group["lr"] = self.recipe.rate(self.epoch * batches + number, self.recipe.epochs * batches)
-                self.optimizer.zero_grad()
-                loss = self.loss(batch)
+                with torch.autocast("cuda", torch.bfloat16) if self._mixed else nullcontext():
+                    loss = self.loss(batch)
                 loss.backward()
-                self.optimizer.step()
+                self.optimizer.step(self.recipe.rate(self.epoch * batches + number, self.recipe.epochs * batches))
                 total += loss.detach()
             self.epoch += 1
             if not math.isfinite(mean := total.item() / batches):
@@ -82,23 +86,9 @@ class Training:
             yield mean
 
     def state_dict(self) -> dict[str, Any]:
-        return {"epoch": self.epoch, "module": self.module.state_dict(), "optimizer": self.optimizer.state_dict()}
+        return {"epoch": self.epoch, "module": self.module.state_dict(), "optimizer": self.optimizer.memory}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.epoch = state["epoch"]
         self.module.load_state_dict(state["module"])
-        self.optimizer.load_state_dict(state["optimizer"])
-
-
-def _optimizer(weights: list[nn.Parameter], recipe: Recipe) -> torch.optim.Optimizer:
-    decays = {True: 0.0, False: recipe.weight_decay}
-    groups = [
-        {"params": members, "weight_decay": decay}
-        for exempt, decay in decays.items()
-        if (members := [weight for weight in weights if getattr(weight, "no_weight_decay", False) == exempt])
-    ]
-    if recipe.optimizer == "sgd":
-        return torch.optim.SGD(groups, recipe.lr, momentum=recipe.momentum, foreach=True)
-    if recipe.optimizer == "nadam":
-        return torch.optim.NAdam(groups, recipe.lr, foreach=True)
-    return (torch.optim.AdamW if recipe.optimizer == "adamw" else torch.optim.Adam)(groups, recipe.lr, fused=True)
+        self.optimizer.load(state["optimizer"])
