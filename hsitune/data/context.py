@@ -1,11 +1,10 @@
 """How much of a score the split alone explains."""
 
 import numpy as np
+from scipy.ndimage import distance_transform_edt
 from scipy.spatial import KDTree
 
 from hsitune.data.image import Pixels
-
-MOST_QUERIES = 250_000  # beyond this many test pixels, a fixed random sample of them is scored
 
 
 def _positions(pixels: Pixels) -> np.ndarray:
@@ -20,7 +19,10 @@ def overlap(train: Pixels, test: Pixels, window: int) -> float:
 
 def position_only_oa(train: Pixels, test: Pixels) -> float:
     """The accuracy of giving each test pixel the label of the nearest training pixel, with no spectrum at all."""
-    if len(test) > MOST_QUERIES:
-        test = test[np.random.default_rng(0).choice(len(test), MOST_QUERIES, replace=False)]
-    _, nearest = KDTree(_positions(train)).query(_positions(test))
-    return float((train.labels[nearest] == test.labels).mean())
+    top, left = min(train.rows.min(), test.rows.min()), min(train.columns.min(), test.columns.min())
+    bottom, right = max(train.rows.max(), test.rows.max()), max(train.columns.max(), test.columns.max())
+    place = np.full((bottom - top + 1, right - left + 1), -1, np.int32)  # in `train`
+    place[train.rows - top, train.columns - left] = np.arange(len(train))
+    nearest = distance_transform_edt(place < 0, return_distances=False, return_indices=True)
+    rows, columns = nearest[:, test.rows - top, test.columns - left]
+    return float((train.labels[place[rows, columns]] == test.labels).mean())

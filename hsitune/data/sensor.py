@@ -79,8 +79,8 @@ class Sensor:
         valid = ~(missing_values(values, nodata).any(-1) | filled_pixels(values))
         lidar = None
         if self.lidar and scene.lidar is not None:
-            lidar = np.array(scene.lidar[rows, columns], np.float32)
-            valid &= np.isfinite(lidar).all(-1)
+            lidar = as_float32(scene.lidar[rows, columns])
+            valid &= ~missing_values(lidar, None).any(-1)
             lidar[~valid] = 0
         values[~valid] = 0
         if (gain := self.gain(scene)) != 1:
