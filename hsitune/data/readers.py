@@ -1,28 +1,195 @@
-"""Reading cubes and label rasters."""
+"""Reading a cube, its labels and its LiDAR from files of any format."""
 
+import re
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
+from hsitune.data import limits
+from hsitune.data.classes import check_several, class_ids
+from hsitune.data.formats import arrays, containers, envi, gdal, roi, vectors
+from hsitune.data.formats.detect import CONTAINERS, VECTORS, File, locate, reading
+from hsitune.data.formats.metadata import Legend
+from hsitune.data.grid import describe_grid, needs_resampling, resampled
+from hsitune.data.label_values import to_ids
+from hsitune.data.lazy import Array, settled
 from hsitune.data.scene import Labels, Scene
 from hsitune.errors import UserError
 
 
-def read_scene(path: str | Path) -> Scene:
-    """The cube in a `.npy` or GeoTIFF file."""
-    path = Path(path)
-    if not path.exists():
-        raise UserError(f"There is no file {path}. Check the path.")
-    if path.suffix == ".npy":
-        return Scene(np.atleast_3d(np.load(path)))
-    import rasterio
+def read_scene(
+    path: str | Path,
+    *,
+    drop_bands: Sequence[int | str] | None = None,
+    nodata: float | None = None,
+    axes: str | Sequence[str] | None = None,
+    labels: str | Path | None = None,
+) -> Scene:
+    """The cube in a file, or in `file:key`. `labels` names a file whose grid settles the axes of a bare array."""
+    file = locate(path)
+    with reading(file.path):
+        if file.format in VECTORS or file.format == "ENVI ROI":
+            raise UserError(f"{file} holds labels ({file.format}), not a cube. Give it as the labels.")
+        scene = open_raster(file)
+        if scene is None:
+            scene = arrays.read_cube(file, axes, _label_grid(locate(labels)) if labels else None)
+        elif axes:
+            scene = replace(scene, notes=(*scene.notes, f"{file.path.name} states its own axes, so axes is ignored."))
+        scene = replace(scene, cube=settled(cast(Array, scene.cube)))
+    return overridden(scene, drop_bands, nodata)
 
-    with rasterio.open(path) as source:
-        return Scene(source.read().transpose(1, 2, 0), nodata=source.nodata)
+
+def overridden(scene: Scene, drop_bands: Sequence[int | str] | None, nodata: float | None) -> Scene:
+    if nodata is not None:
+        scene = replace(scene, nodata=nodata)
+    if drop_bands is None:
+        return scene
+    dropped: set[int] = set()
+    for entry in filter(None, re.split(r"\s*[,;]\s*", ",".join(str(entry).strip() for entry in drop_bands))):
+        span = re.fullmatch(r"(\d+)(?:\s*[-–]\s*(\d+))?", entry)
+        if not span or not int(span[1]) <= int(span[2] or span[1]) < scene.bands:
+            raise UserError(
+                f"data.drop_bands has {entry}, and the cube's bands are 0 to {scene.bands - 1}. Give indices from 0, "
+                "or rising spans such as 3-7."
+            )
+        dropped.update(range(int(span[1]), int(span[2] or span[1]) + 1))
+    return replace(scene, bad_bands=tuple(sorted(dropped)))
 
 
-def read_labels(path: str | Path, scene: Scene) -> Labels:
-    ids = read_scene(path).cube[:, :][..., 0]
-    if ids.shape != scene.size:
-        raise UserError(f"The labels are {ids.shape} pixels and the cube is {scene.size}. Give them on one grid.")
-    return Labels(np.maximum(ids, 0).astype(np.int32))
+def read_labels(
+    path: str | Path,
+    scene: Scene,
+    *,
+    class_field: str | None = None,
+    resample: bool = False,
+    one_class: bool = False,
+    named: bool = False,
+) -> Labels:
+    """Labels on the scene's grid.
+
+    `one_class` lets a mask, or one scene of several, hold a single class. `named` says that the user has named the
+    classes, so a raster with many values is not taken for heights.
+    """
+    file = locate(path)
+    with reading(file.path):
+        if file.format in VECTORS:
+            labels = vectors.read(file, scene, class_field)
+        elif file.format == "ENVI ROI":
+            labels = roi.read(file.path, scene.size)
+        else:
+            labels = _raster_labels(file, scene, resample, named)
+    if not (one_class and labels.ids.any()):
+        check_several(labels, str(file))
+    return labels
+
+
+def read_lidar(path: str | Path, scene: Scene, *, resample: bool = False) -> np.ndarray:
+    """Rows × columns × channels on the scene's grid, as float32 with NaN for no-data."""
+    file = locate(path)
+    with reading(file.path):
+        layer = _layer(file, "LiDAR", scene)
+        moved = needs_resampling(layer, scene, f"LiDAR {file}", resample)
+        if layer.bands > limits.LIDAR_CHANNELS:
+            raise UserError(
+                f"The LiDAR {file} has {layer.bands} channels, and the limit is {limits.LIDAR_CHANNELS}. Check that "
+                "it is not the cube."
+            )
+        raw = layer.cube[:, :]
+        with np.errstate(over="ignore"):
+            heights = np.array(raw, np.float32, order="C")
+        # Elevation models often use -9999, -32768 or the lowest float without saying so.
+        missing = ~(np.abs(heights) < 1e30) | np.isin(heights, (-9999, -32767, -32768))
+        if layer.nodata is not None and abs(layer.nodata) < 1e30:
+            missing |= heights == np.float32(layer.nodata)
+        heights[missing] = np.nan
+        heights *= layer.scale or 1
+        heights = resampled(heights, layer, scene) if moved else heights
+    if np.isnan(heights).any(-1).all():
+        raise UserError(f"The LiDAR {file} has no value on the cube. {_both_grids(layer, scene)}")
+    return heights
+
+
+def find_class_field(path: str | Path) -> str | None:
+    """The field that holds the class, if the file holds shapes and just one field is likely to."""
+    file = locate(path)
+    fields = vectors.read_layer(file).class_fields if file.format in VECTORS else []
+    return fields[0] if len(fields) == 1 else None
+
+
+def open_raster(file: File) -> Scene | None:
+    """A file that states its own rows, columns and bands, not yet read. None for a file of bare arrays."""
+    if file.format == "HDF5" and file.path.suffix.lower() == ".nc":
+        # GDAL knows netCDF's map conventions, but guesses the axes of a swath wrongly.
+        try:
+            with reading(file.path):
+                scene = gdal.read(file.path, file.key, "netCDF")
+        except UserError:
+            return None
+        return scene if scene.georeference else None
+    if file.format in CONTAINERS:
+        return None
+    pair = None if file.key else envi.find(file.path)
+    return envi.read(*pair) if pair else gdal.read(file.path, file.key)
+
+
+def read_legend(file: File) -> Legend:
+    if file.format != "raster":
+        return Legend()
+    pair = None if file.key else envi.find(file.path)
+    return envi.legend(pair[0]) if pair else gdal.legend(file.path, file.key)
+
+
+def _layer(file: File, role: str, scene: Scene) -> Scene:
+    if file.format in VECTORS or file.format == "ENVI ROI":
+        raise UserError(f"{file} holds shapes or regions, and the {role} must be a raster. Rasterise it first.")
+    layer = open_raster(file) or arrays.read_layer(file, role, scene.size)
+    if role == "labels" and layer.bands > 1:
+        raise UserError(
+            f"The labels {file} have {layer.bands} bands, so they look like abundances, LiDAR, a cube or a colour "
+            "picture. Give one band with a whole number for each class; LiDAR goes in data.lidar."
+        )
+    limits.check_bytes(file.path, 4 * layer.size[0] * layer.size[1] * layer.bands, limits.HELD_BYTES)
+    return layer
+
+
+def _both_grids(layer: Scene, scene: Scene) -> str:
+    return f"It has {describe_grid(layer)}, and the cube {describe_grid(scene)}. Check that they show one place."
+
+
+def _raster_labels(file: File, scene: Scene, resample: bool, named: bool) -> Labels:
+    layer, legend = _layer(file, "labels", scene), read_legend(file)
+    moved = needs_resampling(layer, scene, f"label raster {file}", resample)
+    labels = Labels(to_ids(file, layer, named or bool(legend.names)))
+    if moved:
+        ids = resampled(labels.ids[..., None], layer, scene)[..., 0]
+        if labels.ids.any() and not ids.any():
+            raise UserError(f"No label in {file} lies on the cube. {_both_grids(layer, scene)}")
+        labels = Labels(ids, notes=(f"Resampled {file.path.name} onto the cube's grid.",))
+    present = class_ids(labels)
+    names = {number: legend.names[number] for number in present if legend.names.get(number)}
+    return replace(labels, names=names, colours={n: legend.colours[n] for n in present if n in legend.colours})
+
+
+def _label_grid(file: File) -> np.ndarray | None:
+    """The labels as stored, if that much is clear before the cube is read."""
+    with reading(file.path):
+        if file.format in VECTORS:
+            return None
+        if file.format == "ENVI ROI":
+            return roi.read(file.path).ids
+        if layer := open_raster(file):
+            return layer.cube[:, :][..., 0] if layer.bands == 1 else None
+        found = containers.variables(file)
+        if file.key:
+            found = [containers.choose(file, found, "labels")]
+        planes = [variable for variable in found if len(variable.shape) in (1, 2) and variable.size]
+        planes = [variable for variable in planes if len(variable.shape) == 2 and min(variable.shape) > 1] or planes
+        if not planes:
+            return None
+        smallest = min(planes, key=lambda variable: variable.size)  # a larger one may be the table of spectra
+        limits.check_bytes(file.path, 4 * smallest.size, limits.HELD_BYTES)
+        values = smallest.load()[...]
+        return values.reshape(-1, 1) if values.size == max(values.shape) else values

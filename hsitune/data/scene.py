@@ -32,6 +32,8 @@ class Labels:
     names: dict[int, str] = field(default_factory=dict)
     colours: dict[int, tuple[int, int, int]] = field(default_factory=dict)
     polygons: np.ndarray | None = None  # which polygon each pixel came from, counted from 1, for vector labels
+    by_name: bool = False  # the file holds names alone, so the ids were given on reading it
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,7 @@ class Scene:
     labels: Labels | None = None
     credit: str = ""
     notes: tuple[str, ...] = ()  # what reading it decided that the user should know
+    parts: tuple[tuple[int, int, int], ...] = ()  # of several scenes stacked: each one's top row, rows and columns
 
     @property
     def size(self) -> tuple[int, int]:

@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from hsitune.data.catalogue import load_scene
-from hsitune.data.readers import read_labels, read_scene
+from hsitune.data.catalogue import load_fixed_split, load_scene
+from hsitune.data.classes import check_several, class_ids, reconcile, with_classes
+from hsitune.data.readers import overridden, read_labels, read_lidar, read_scene
 from hsitune.data.scene import Labels, Scene
+from hsitune.data.stack import stack
+from hsitune.errors import UserError
 
 
 @dataclass(frozen=True)
@@ -25,12 +28,53 @@ class Source:
 
 
 def load_sources(sources: Sequence[Source]) -> Scene:
-    (source,) = sources
-    scene = load_scene(source.scene) if source.scene else read_scene(str(source.cube))
-    return replace(scene, labels=read_labels(source.labels, scene)) if source.labels else scene
+    """One scene, or several stacked. The labels' notes are among the scene's."""
+    # Names by id that one scene gives hold for all.
+    shared = {
+        key: name for source in sources if isinstance(source.classes, dict) for key, name in source.classes.items()
+    }
+    scenes = []
+    for source in sources:
+        scene = _load(source, source.labels)
+        labels = _labels(source, source.labels, scene) if source.labels else scene.labels
+        if labels:
+            labels = with_classes(labels, source.classes or shared)
+            scene = replace(scene, labels=labels, notes=scene.notes + labels.notes)
+        scenes.append(scene)
+    scene = scenes[0] if len(scenes) == 1 else stack(scenes)
+    if scene.labels:
+        check_several(scene.labels, " and ".join(str(source.labels) for source in sources if source.labels))
+    return scene
 
 
 def load_with_masks(sources: Sequence[Source], train: str, test: str | None) -> tuple[Scene, Labels, Labels]:
     """The scene and its train and test masks. Without `test`, `train` names one of the scene's fixed splits."""
-    scene = load_sources(sources)
-    return scene, read_labels(train, scene), read_labels(str(test), scene)
+    if len(sources) > 1:
+        raise UserError("A pair of masks covers one scene, and data lists several. Give one, or use another protocol.")
+    (source,) = sources
+    if test is None:
+        scene = _load(source, None)
+        masks = load_fixed_split(str(source.scene), train, scene)
+    else:
+        scene = _load(source, train)
+        masks = [_labels(source, path, scene) for path in (train, test)]
+    masks = reconcile(masks, renamed=bool(source.classes))
+    train_mask, test_mask = (with_classes(mask, source.classes, class_ids(*masks)) for mask in masks)
+    return replace(scene, labels=None, notes=scene.notes + train_mask.notes + test_mask.notes), train_mask, test_mask
+
+
+def _load(source: Source, labels: str | None) -> Scene:
+    scene = load_scene(source.scene) if source.scene else read_scene(str(source.cube), axes=source.axes, labels=labels)
+    scene = overridden(scene, source.drop_bands, source.nodata)
+    return replace(scene, lidar=read_lidar(source.lidar, scene, resample=source.resample)) if source.lidar else scene
+
+
+def _labels(source: Source, path: str, scene: Scene) -> Labels:
+    return read_labels(
+        path,
+        scene,
+        class_field=source.class_field,
+        resample=source.resample,
+        one_class=True,
+        named=bool(source.classes),
+    )

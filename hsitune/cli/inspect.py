@@ -1,0 +1,19 @@
+from typing import Annotated
+
+import typer
+
+from hsitune.cli.options import JsonOption, print_json
+
+
+def command(
+    file: Annotated[str, typer.Argument(help="A cube, labels or LiDAR. file.mat:key picks a variable.")],
+    as_json: JsonOption = False,
+) -> None:
+    """Describe a file: its size, bands, grid, classes or variables."""
+    from hsitune.data.describe import as_text, describe
+
+    facts = describe(file)
+    if as_json:
+        print_json(facts)
+    else:
+        print(as_text(facts))

@@ -1,0 +1,161 @@
+"""What a file holds, as plain values and as text."""
+
+import math
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hsitune.data.formats import arrays, containers, envi, gdal, roi, vectors
+from hsitune.data.formats.detect import VECTORS, File, locate, reading
+from hsitune.data.formats.metadata import Legend
+from hsitune.data.grid import crs_name, describe_grid
+from hsitune.data.label_values import to_ids
+from hsitune.data.readers import open_raster, read_legend
+from hsitune.data.scene import Scene
+from hsitune.data.sensor import filled_pixels, missing_values
+from hsitune.data.survey import spans
+from hsitune.errors import UserError
+
+_SAMPLED_VALUES = 20_000_000
+_SHOWN_VALUES = 12
+
+
+def describe(name: str | Path) -> dict[str, Any]:
+    """`kind` is cube, labels, raster (one band of measurements), vector or container."""
+    file = locate(name)
+    facts: dict[str, Any] = {"file": str(file), "format": file.format}
+    with reading(file.path):
+        if file.format in VECTORS:
+            return facts | _vector(file)
+        if file.format == "ENVI ROI":
+            labels = roi.read(file.path)
+            classes = _classes(labels.ids, Legend(labels.names, labels.colours))
+            return facts | {"kind": "labels", "shape": labels.ids.shape, "classes": classes, "notes": labels.notes}
+        scene = open_raster(file)
+        if scene is None:
+            found = containers.variables(file)
+            facts["variables"] = [{"name": each.name, "shape": each.shape, "dtype": each.dtype} for each in found]
+            try:
+                scene = arrays.read_cube(file, None, None)
+            except UserError as unclear:
+                if file.key or len(found) < 2:
+                    raise
+                return facts | {"kind": "container", "notes": [str(unclear)]}
+        elif file.format == "raster":
+            facts["format"] = "ENVI" if envi.find(file.path) else gdal.driver_of(file.path)
+        return facts | _raster(file, scene)
+
+
+def _raster(file: File, scene: Scene) -> dict[str, Any]:
+    grid = scene.georeference
+    facts: dict[str, Any] = {
+        "kind": "cube" if scene.bands > 1 else "raster",
+        "shape": scene.cube.shape,
+        "dtype": scene.cube.dtype.name,
+        "grid": describe_grid(scene),
+        "crs": crs_name(grid.crs) if grid and grid.crs else None,
+        "transform": grid and grid.transform,
+        "wavelengths": scene.wavelengths,
+        "bad_bands": scene.bad_bands,
+        "nodata": scene.nodata if scene.nodata is None or math.isfinite(scene.nodata) else str(scene.nodata),
+        "scale": scene.scale,
+        "notes": scene.notes,
+    }
+    if scene.bands == 1:
+        legend = read_legend(file)
+        with suppress(UserError):  # it holds measurements
+            if classes := _classes(to_ids(file, scene, bool(legend.names)), legend):
+                return facts | {"kind": "labels", "classes": classes}
+    return facts | _values(scene)
+
+
+def _values(scene: Scene) -> dict[str, Any]:
+    """The range and the gaps; for a large cube, over evenly spaced rows."""
+    rows, columns, bands = scene.cube.shape
+    count = min(rows, max(1, _SAMPLED_VALUES // (columns * bands)))
+    starts = np.linspace(0, rows - 1, count, dtype=int).tolist()
+    runs = [slice(None)] if count == rows else [slice(row, row + 1) for row in starts]
+    with np.errstate(over="ignore"):
+        values = np.concatenate([scene.cube[run, :] for run in runs], dtype=np.float32).reshape(-1, bands)
+    missing = missing_values(values, scene.nodata) | filled_pixels(values)[:, None]
+    low, high = values.min(0, where=~missing, initial=np.inf), values.max(0, where=~missing, initial=-np.inf)
+    empty = missing.all(0)
+    return {
+        "range": None if empty.all() else (float(low.min()), float(high.max())),
+        "empty_bands": np.flatnonzero(empty).tolist(),
+        "constant_bands": np.flatnonzero(low == high).tolist(),
+        "nodata_share": 1.0 if empty.all() else float(missing[:, ~empty].any(1).mean()),
+        "sampled_rows": count,
+    }
+
+
+def _classes(ids: np.ndarray, legend: Legend) -> list[dict[str, Any]]:
+    numbers, counts = (part.tolist() for part in np.unique(ids[ids > 0], return_counts=True))
+    return [
+        {"id": number, "name": legend.names.get(number), "colour": legend.colours.get(number), "pixels": count}
+        for number, count in zip(numbers, counts, strict=True)
+    ]
+
+
+def _vector(file: File) -> dict[str, Any]:
+    import shapely
+
+    layer = vectors.read_layer(file)
+    likely = layer.class_fields
+    fields = [
+        {
+            "name": name,
+            "distinct": layer.distinct(name),
+            "commonest": dict(Counter(str(value) for value in values if value is not None).most_common(_SHOWN_VALUES)),
+        }
+        for name, values in layer.fields.items()
+    ]
+    return {
+        "kind": "vector",
+        "shapes": dict(Counter(shape.geom_type if shape else "empty" for shape in layer.shapes)),
+        "crs": layer.crs and crs_name(layer.crs),
+        "bounds": [bound for bound in shapely.total_bounds(layer.shapes).tolist() if math.isfinite(bound)],
+        "fields": fields,
+        "class_field": likely[0] if len(likely) == 1 else None,
+    }
+
+
+def as_text(facts: dict[str, Any]) -> str:
+    lines = [f"{facts['file']}: {facts['kind']} ({facts['format']})"]
+
+    def add(title: str, *entries: object) -> None:
+        for place, entry in enumerate(entry for entry in entries if entry not in (None, "")):
+            lines.append(f"  {'' if place else title:<16}{entry}")
+
+    def size(shape: list[int]) -> str:
+        return " × ".join(map(str, shape))
+
+    if facts.get("format") != "npy":
+        add("Variables", *(f"{v['name']}: {size(v['shape'])} {v['dtype']}" for v in facts.get("variables", ())))
+    add("Shape", f"{size(facts.get('shape', []))} {facts.get('dtype', '')}".strip())
+    add("Grid", facts.get("grid", facts.get("crs")))
+    if centres := facts.get("wavelengths"):
+        add("Wavelengths", f"{min(centres):g} to {max(centres):g} nm")
+    add("No-data value", facts.get("nodata"))
+    add("Scale", facts.get("scale"))
+    for kind in ("bad", "empty", "constant"):
+        add(f"{kind.capitalize()} bands", spans(set(facts.get(f"{kind}_bands", ()))))
+    if facts.get("range"):
+        sample = f" (in {facts['sampled_rows']} rows)" if facts["sampled_rows"] < facts["shape"][0] else ""
+        add("Values", f"{facts['range'][0]:g} to {facts['range'][1]:g}{sample}")
+        add("No-data pixels", f"{facts['nodata_share']:.1%}{sample}")
+    add(
+        "Classes",
+        *(f"{c['id']:<5}{c['pixels']:>10,} pixels  {c['name'] or ''}".rstrip() for c in facts.get("classes", ())),
+    )
+    add("Shapes", *(f"{count:,} {kind}" for kind, count in facts.get("shapes", {}).items()))
+    add(
+        "Fields",
+        *(f"{f['name']}: {f['distinct']} values ({', '.join(f['commonest'])})" for f in facts.get("fields", ())),
+    )
+    add("Class field", facts.get("class_field"))
+    add("Notes", *facts.get("notes", ()))
+    return "\n".join(lines)

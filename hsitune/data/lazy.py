@@ -1,0 +1,122 @@
+"""Arrays that stay on disk, and are read a window at a time."""
+
+import math
+import shutil
+import tempfile
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from hsitune.errors import UserError
+
+IN_MEMORY_BYTES = 256 << 20
+# Strips are a few rows high, so they would decode a taller block many times over.
+TALL_BLOCK = 16
+
+Window = tuple[slice, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class LazyArray:
+    """Indexes like an array, and gives copies in native byte order."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    read: Callable[[Window], np.ndarray]  # takes one slice for each axis: in bounds, not empty and with no step
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+    def __getitem__(self, index: Any) -> np.ndarray:
+        keys = list(index) if isinstance(index, tuple) else [index]
+        rest = next((place for place, key in enumerate(keys) if key is Ellipsis), len(keys))
+        keys[rest : rest + 1] = [slice(None)] * (self.ndim - len(keys) + (rest < len(keys)))
+        window, within = zip(*(_bounds(key, size) for key, size in zip(keys, self.shape, strict=True)), strict=True)
+        shape = [part.stop - part.start for part in window]
+        values = self.read(window) if all(shape) else np.empty(shape, self.dtype)
+        return values.astype(self.dtype, copy=False)[within]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self[...], dtype)
+
+    def transpose(self, order: Sequence[int]) -> "LazyArray":
+        def read(window: Window) -> np.ndarray:
+            return self.read(tuple(window[axis] for axis in np.argsort(order))).transpose(order)
+
+        return LazyArray(tuple(self.shape[axis] for axis in order), self.dtype, read)
+
+
+Array = np.ndarray | LazyArray
+
+
+def _bounds(key: Any, size: int) -> tuple[slice, Any]:
+    """The run of an axis that covers `key`, and the key within that run."""
+    if isinstance(key, slice):
+        picked = range(size)[key]
+        low, high = sorted((picked[0], picked[-1])) if picked else (0, -1)
+        return slice(low, high + 1), slice(None, None, picked.step)
+    places = np.arange(size)[key]
+    low, high = (int(places.min()), int(places.max())) if places.size else (0, -1)
+    return slice(low, high + 1), places - low
+
+
+def native(dtype: Any) -> np.dtype[Any]:
+    return np.dtype(np.uint8) if np.dtype(dtype) == bool else np.dtype(dtype).newbyteorder("=")
+
+
+def settled(cube: Array) -> Array:
+    """A plain array, unless the cube is both large and on disk."""
+    if isinstance(cube, LazyArray) and cube.nbytes > IN_MEMORY_BYTES:
+        return cube
+    return np.ascontiguousarray(cube[...], native(cube.dtype))
+
+
+def mapped(file: IO[bytes], shape: tuple[int, ...], dtype: Any, offset: int = 0) -> LazyArray:
+    """Raw values in an open file, which closes with the array. No map outlives a read, so none piles up pages."""
+    lock = threading.Lock()
+
+    def read(window: Window) -> np.ndarray:
+        with lock:  # NumPy seeks in the file to measure it
+            whole = np.memmap(file, dtype, "r", offset, shape)
+        return np.array(whole[window], native(dtype))
+
+    weakref.finalize(read, file.close)
+    return LazyArray(shape, native(dtype), read)
+
+
+def scratch_file(path: Path, size: int) -> IO[bytes]:
+    """A nameless temporary file, for the unpacked values of `path`."""
+    if (free := shutil.disk_usage(tempfile.gettempdir()).free) < size:
+        raise UserError(
+            f"Unpacking {path} takes {size:,} bytes, and {tempfile.gettempdir()} has {free:,} free. Set TMPDIR to a "
+            "larger disk, or save the cube as ENVI."
+        )
+    return tempfile.TemporaryFile()
+
+
+def unpacked(path: Path, source: LazyArray, blocks: Callable[[], Iterable[Window]]) -> LazyArray:
+    """The same array, copied block by block to a temporary file when it is first read."""
+    lock = threading.Lock()
+    copies: list[LazyArray] = []
+
+    def read(window: Window) -> np.ndarray:
+        with lock:
+            if not copies:
+                file = scratch_file(path, source.nbytes)
+                file.truncate(source.nbytes)
+                for block in blocks():
+                    np.memmap(file, source.dtype, "r+", 0, source.shape)[block] = source.read(block)
+                copies.append(mapped(file, source.shape, source.dtype))
+        return copies[0].read(window)
+
+    return LazyArray(source.shape, source.dtype, read)

@@ -1,0 +1,44 @@
+"""The most that a file may hold or claim. Each limit is checked before the memory for it is asked for."""
+
+import math
+from pathlib import Path
+
+from hsitune.errors import UserError
+
+BANDS = 4096
+PIXELS = 500_000_000
+CLASSES = 256
+LIDAR_CHANNELS = 64
+CUBE_BYTES = 512 << 30
+HELD_BYTES = 4 << 30  # of what must be in memory at once: labels, LiDAR, a MATLAB v5 variable
+HEADER_BYTES = 4 << 20
+LABEL_TEXT_BYTES = 512 << 20
+
+
+def check_bytes(path: Path, size: int, limit: int) -> None:
+    if size > limit:
+        raise UserError(
+            f"{path} holds or claims {size:,} bytes, and the limit is {limit:,}. Check that it is the right file, "
+            "and crop it if so."
+        )
+
+
+def check_shape(path: Path, shape: tuple[int, ...], itemsize: int) -> None:
+    """`shape` is rows × columns × bands."""
+    rows, columns, bands = shape
+    claim = f"{path} has {rows:,} rows, {columns:,} columns and {bands:,} bands"
+    if min(shape) < 1:
+        raise UserError(f"{claim}, so it holds nothing. Check that it is the right file.")
+    if bands > BANDS:
+        raise UserError(f"{claim}, and the limit is {BANDS:,} bands. Check its header, or set data.axes.")
+    if rows * columns > PIXELS:
+        raise UserError(f"{claim}, and the limit is {PIXELS:,} pixels. Check its header, or cut it into tiles.")
+    check_bytes(path, math.prod(shape) * itemsize, CUBE_BYTES)
+
+
+def check_classes(path: object, count: int) -> None:
+    if count > CLASSES:
+        raise UserError(
+            f"{path} has {count:,} different values, and the limit is {CLASSES} classes. Heights (LiDAR), abundances "
+            "and object numbers are not labels: give one whole number or name for each class."
+        )
