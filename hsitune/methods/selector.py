@@ -1,6 +1,6 @@
 """Reducers that keep some of the bands as they are."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -16,6 +16,9 @@ class Selector(SizedReducer):
     n_bands = 15
     space = {"n_bands": Range(5, 30)}
     after_fit: ClassVar[tuple[str, ...]] = ("n_bands",)
+    deterministic: ClassVar[bool] = False  # whether every seed gives the same bands
+    # Cheaper settings, which `hsitune bands` starts from where the defaults take hours on a processor.
+    quick: ClassVar[dict[str, Any]] = {}
     ranking_: np.ndarray  # bands of the image, best first
 
     def score(self, image: Image, train: Pixels | None, context: Context) -> np.ndarray:
@@ -35,7 +38,7 @@ class Selector(SizedReducer):
 
 
 class SetSelector(Selector):
-    after_fit = ()
+    after_fit: ClassVar[tuple[str, ...]] = ()
 
     def select(self, image: Image, train: Pixels | None, context: Context) -> np.ndarray:
         """Exactly `n_bands` distinct bands."""
@@ -43,3 +46,23 @@ class SetSelector(Selector):
 
     def fit(self, image: Image, train: Pixels | None, context: Context) -> None:
         self.ranking_ = np.asarray(self.select(image, train, context), np.int64)
+
+
+class TwoStepSelector(Selector):
+    """Chooses a set from a summary of the scene. The summary is the costly part, and serves every `n_bands`."""
+
+    def summarise(self, image: Image, train: Pixels | None, context: Context) -> None:
+        raise NotImplementedError
+
+    def choose(self) -> np.ndarray:
+        """Exactly `n_bands` distinct bands, from what `summarise` stored."""
+        raise NotImplementedError
+
+    def fit(self, image: Image, train: Pixels | None, context: Context) -> None:
+        self.summarise(image, train, context)
+        self.ranking_ = np.asarray(self.choose(), np.int64)
+
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
+        if len(self.ranking_) != self.n_bands:  # a saved model keeps its bands, whatever a later version would choose
+            self.ranking_ = np.asarray(self.choose(), np.int64)
