@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from hsitune.data.image import Image, Pixels
+from hsitune.kernels.smoothing import open_links, smooth
 from hsitune.methods.base import Method, Shape
 from hsitune.methods.parameters import param
 from hsitune.training.context import Context
 
 EVERY = slice(None)
+LEAST_KEPT = 50  # pixels of each class that `most_pixels` leaves
 
 
 class Classifier(Method):
@@ -101,7 +103,17 @@ class Classifier(Method):
 class PixelClassifier(Classifier):
     """A classifier of single pixels, fitted in one step. It supplies `learn` and `probabilities`."""
 
+    vote: int = param(0, "radius over which the class probabilities are then averaged", low=0, high=32)
+    most_pixels: int = param(0, "fit on a sample of about this many training pixels; 0 for all", low=0)
+
     seen_: np.ndarray  # the classes that had a training pixel
+
+    @property
+    def window(self) -> int:
+        return 2 * self.vote + 1
+
+    def narrower(self) -> list[dict[str, Any]]:
+        return [{"vote": self.vote - 1}] if self.vote else []
 
     def learn(self, features: np.ndarray, labels: np.ndarray, context: Context) -> None:
         """`labels` holds every value from 0 to its largest, and at least two."""
@@ -114,11 +126,26 @@ class PixelClassifier(Classifier):
         self, image: Image, train: Pixels, classes: int, context: Context, resume: dict[str, Any] | None = None
     ) -> Iterator[float | None]:
         self.fit_inputs(image, classes)
+        if 0 < self.most_pixels < len(train):
+            train = _sample(train, self.most_pixels / len(train), context.seed)
         self.seen_, labels = np.unique(train.labels, return_inverse=True)
         self.learn(self.inputs(image, train.rows, train.columns), labels, context)
         yield None
 
     def predict(self, image: Image, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        if not self.vote:
+            return self._alone(image, rows, columns)
+        from scipy.ndimage import maximum_filter
+
+        voters = np.zeros(image.valid.shape, bool)
+        voters[rows, columns] = True
+        voters = maximum_filter(voters, self.window) & image.valid
+        votes = np.zeros((*voters.shape, self.shape.classes), np.float32)
+        votes[voters] = self._alone(image, *np.nonzero(voters))
+        passes = np.array_split(np.ones(self.vote), min(self.vote, 2))  # two, so that nearer pixels weigh more
+        return smooth(votes, open_links(image.valid), passes)[rows, columns]
+
+    def _alone(self, image: Image, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         result = np.zeros((len(rows), self.shape.classes), np.float32)
         result[:, self.seen_] = self.probabilities(self.inputs(image, rows, columns))
         return result
@@ -126,6 +153,12 @@ class PixelClassifier(Classifier):
     @property
     def size(self) -> int:
         return sum(value.size for value in self.state().values() if isinstance(value, np.ndarray))
+
+
+def _sample(train: Pixels, share: float, seed: int) -> Pixels:
+    order = np.random.default_rng(seed).permutation(len(train))
+    classes = [order[train.labels[order] == label] for label in np.unique(train.labels)]
+    return train[np.sort(np.concatenate([own[: max(LEAST_KEPT, round(share * len(own)))] for own in classes]))]
 
 
 def squared_distances(queries: np.ndarray, points: np.ndarray) -> np.ndarray:
