@@ -24,24 +24,31 @@ def command(
     resample: ResampleOption = False,
     nodata: NodataOption = None,
     axes: AxesOption = None,
+    grid: Annotated[
+        str | None, typer.Option(help="A label file whose rows and columns lay out a cube stored as bands × pixels.")
+    ] = None,
     gain: GainOption = None,
+    address: Annotated[str | None, typer.Option(help="A Ray cluster to map on: HOST:PORT, or auto.")] = None,
     workspace: WorkspaceOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Map a scene, and print each class's area."""
+    from hsitune.data.formats.detect import locate
     from hsitune.data.source import Source
     from hsitune.report.map_files import check_outputs
 
     if not 0 <= min_confidence <= 1:
         raise UserError(f"--min-confidence is a probability from 0 to 1, such as 0.8, not {min_confidence:g}.")
-    check_outputs(output, probabilities, [Path(name) for name in (cube, lidar) if name])
-    source = Source(cube=cube, lidar=lidar, nodata=nodata, axes=axes, resample=resample)
+    check_outputs(output, probabilities, [locate(name).path for name in (cube, lidar, grid) if name])
+    source = Source(cube=cube, labels=grid, lidar=lidar, nodata=nodata, axes=axes, resample=resample)
     fitted, scene = model_and_scene(model, workspace, source, gain)
 
     from hsitune.report.mapping import area_table, map_scene
     from hsitune.report.progress import plain_console
+    from hsitune.search.tasks import classifying_on
 
-    summary = map_scene(fitted, scene, output, probabilities, min_confidence)
+    with classifying_on(address, fitted) as classify:
+        summary = map_scene(fitted, scene, output, probabilities, min_confidence, classify)
     console = plain_console(stderr=as_json)
     console.print(area_table(summary))
     console.print(f"Wrote {output}" + (f" and {probabilities}" if probabilities else ""), soft_wrap=True)

@@ -53,8 +53,9 @@ def survey(scene: Scene) -> Survey:
             digest.update(image.lidar.tobytes())
     if not valid.any():
         raise UserError("Every pixel of the scene is no-data. Check data.nodata, and that the LiDAR covers the cube.")
-    if not valid.all():
-        notes.append(f"{np.count_nonzero(~valid):,} of {valid.size:,} pixels are no-data.")
+    pixels = sum(rows * columns for _, rows, columns in scene.parts) or valid.size  # without a stack's padding
+    if missing := pixels - np.count_nonzero(valid):
+        notes.append(f"{missing:,} of {pixels:,} pixels are no-data.")
     return Survey(sensor, valid, digest.hexdigest()[:16], tuple(notes))
 
 

@@ -1,9 +1,8 @@
 """Scoring a fitted model against another scene's labels."""
 
-from itertools import count
-
 import numpy as np
 
+from hsitune.data.classes import class_ids, number_names
 from hsitune.data.image import Pixels
 from hsitune.data.scene import Labels, Scene
 from hsitune.errors import UserError
@@ -16,7 +15,7 @@ def evaluate(model: Model, scene: Scene) -> tuple[Scores, list[str]]:
     """The scores over every labelled pixel that is not no-data, and notes for the user."""
     assert scene.labels is not None
     labels, notes = _in_model_ids(scene.labels, model)
-    present = np.unique(labels.ids[labels.ids > 0])
+    present = class_ids(labels)
     unknown = np.setdiff1d(present, model.classes).tolist()
     if len(unknown) == len(present):
         raise UserError(
@@ -38,21 +37,17 @@ def evaluate(model: Model, scene: Scene) -> tuple[Scores, list[str]]:
 
 
 def _in_model_ids(labels: Labels, model: Model) -> tuple[Labels, list[str]]:
-    """Match classes by name where two files may number them differently, as polygons with a text attribute do."""
-    known = {name.casefold(): id_ for id_, name in model.names.items()}
-    present = np.unique(labels.ids[labels.ids > 0]).tolist()
-    matched = {id_: known[name] for id_ in present if (name := labels.names.get(id_, "").casefold()) in known}
-    same = all(labels.names[id_].casefold() == model.names.get(id_, "").casefold() for id_ in matched)
-    if not model.names or not labels.names or (same and not labels.by_name):
-        return labels, []
-    spare = count(max(*model.classes, *present) + 1)
-    clashing = [id_ for id_ in present if id_ not in matched and id_ in labels.names and id_ in model.names]
-    new = {id_: id_ for id_ in present} | matched | {id_: next(spare) for id_ in clashing}
-    if list(new.values()) == present:
-        return labels, []
-    ids = np.array([0, *new.values()], np.int32)[np.searchsorted([0, *present], labels.ids)]
-    names = {new[id_]: name for id_, name in labels.names.items() if id_ in new}
-    return Labels(ids, names), ["The labels number their classes differently from the model, so names were matched."]
+    """Match classes by name where the file has no ids of its own, or gives one of the model's names another id."""
+    present = class_ids(labels)
+    named = [id_ for id_ in present if id_ in labels.names]
+    numbers, names = number_names((labels.names[id_] for id_ in named), model.names, max(*model.classes, *present))
+    new = dict(zip(named, numbers, strict=True))
+    if not model.names or not (labels.by_name or any(id_ != to and to in model.names for id_, to in new.items())):
+        guessed = ["The model has no class names, so the labels' names were numbered in order: check the table."]
+        return labels, guessed if labels.by_name else []
+    lookup = np.array([0, *(new.get(id_, id_) for id_ in present)], np.int32)
+    ids = lookup[np.searchsorted([0, *present], labels.ids)]
+    return Labels(ids, names), ["The labels' classes were matched to the model's by name."]
 
 
 def _listed(ids: list[int], names: dict[int, str]) -> str:

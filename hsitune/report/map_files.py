@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from hsitune.data.formats import gdal
 from hsitune.data.scene import Georeference
 from hsitune.errors import UserError
 from hsitune.report.colours import Colour
@@ -63,8 +64,8 @@ def check_outputs(path: Path, probabilities: Path | None, inputs: Sequence[Path]
     if suffix in ENVI:
         binary, header = _envi_pair(path)
         ours = header.is_file() and ENVI_MARK.encode() in header.read_bytes()
-        if (other := binary if path == header else header).exists() and not ours:
-            raise UserError(f"Writing {path} would also overwrite {other}, which is not a map. Use another name.")
+        if (others := [file for file in (header, binary) if file.exists()]) and not ours:
+            raise UserError(f"Writing {path} would overwrite {others[0]}, which is not a map. Use another name.")
 
 
 def check_legend(path: Path, legend: Legend) -> None:
@@ -110,12 +111,11 @@ def probability_file(
     path: Path, size: tuple[int, int], legend: Legend, grid: Georeference | None
 ) -> Iterator[Callable[[slice, slice, np.ndarray], None]]:
     """Yield a function that writes a window, rows × columns × classes, to a GeoTIFF with a band for each class."""
-    import rasterio
     from rasterio.windows import Window
 
     count = len(legend.colours)
     options = {"count": count, "dtype": "float32", "nodata": np.nan, "tiled": True, "interleave": "band"}
-    with rasterio.Env(GDAL_CACHEMAX=128 * 2**20), _create(path, "GTiff", size, grid, **options) as file:
+    with gdal.environment(), _create(path, "GTiff", size, grid, **options) as file:
         file.descriptions = [legend.label(id_) for id_ in legend.colours]
         yield lambda rows, columns, values: file.write(
             np.moveaxis(values, 2, 0), window=Window.from_slices(rows, columns)

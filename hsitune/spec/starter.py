@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from hsitune.data.classes import class_ids
+from hsitune.data.readers import find_class_field
 from hsitune.spec.document import read_document
 from hsitune.spec.load import validate
 from hsitune.spec.splitting import GapTooWide, load_splits
@@ -37,6 +39,8 @@ def starter_spec(
 ) -> tuple[str, list[str]]:
     """The text of a spec to keep in `folder`, with a gap that the labels have room for, and notes on the data."""
     given = {key: value for key, value in {**files, **options}.items() if value is not None}
+    if "class_field" not in given and (field := find_class_field(given["labels"])):
+        given["class_field"] = field  # so that the spec still runs if the file gains another field
     name = name or re.sub(r"[\W_]+", "-", Path(given["cube"]).stem)[:60].strip("-") or "scene"
     document = read_document({"name": name, "data": given, "space": "auto"})
     document.origin = ""
@@ -49,7 +53,7 @@ def starter_spec(
         notes.append(f"The gap between the sets is {cramped.gap}{why}.")
     given |= {key: _relative(getattr(spec.data[0], key), folder) for key in files if key in given}
     assert scene.labels is not None
-    first = scene.labels.ids[scene.labels.ids > 0].min()
+    first = class_ids(scene.labels)[0]
     data = "\n".join(f"  {key}: {_scalar(value)}" for key, value in given.items())
     return TEMPLATE.format(name=_scalar(name), data=data, first=first, gap=spec.split.gap, why=why), notes
 
