@@ -1,7 +1,7 @@
 """AMamNet in careful plain PyTorch: the baseline of the benchmarks and the reference of the tests.
 
 It uses nothing of hsitune, and takes the state dict of `create_network("amamnet", ...)`. The scan walks `unbind`
-views, attention is torch's fused kernel, and the 3D convolutions run channels-last.
+views, attention is torch's fused kernel, and the 3D convolutions run channels-last with the bands as their last axis.
 """
 
 import math
@@ -16,16 +16,23 @@ class Stem(nn.Module):
         super().__init__()
         layers: list[nn.Module] = []
         for side in (1, 3, 5):
-            layers += [nn.Conv3d(width if layers else 1, width, side, padding="same", bias=False)]
+            layers += [nn.Conv3d(width if layers else 1, width, side, bias=False)]
             layers += [nn.BatchNorm3d(width), nn.ReLU(inplace=True)]
         self.units = nn.Sequential(*layers)
         self.skip = nn.Conv3d(1, width, 1, bias=False)
         self.mixer = nn.Sequential(nn.Conv2d(width * bands, bands, 1, bias=False), nn.BatchNorm2d(bands), nn.ReLU())
 
     def forward(self, patches: Tensor) -> Tensor:
-        cube = patches.unsqueeze(1)
-        features = self.units[3:](self.units[:3](cube).contiguous(memory_format=torch.channels_last_3d))
-        return self.mixer((features + self.skip(cube)).flatten(1, 2))
+        cube = patches.permute(0, 2, 3, 1).contiguous().unsqueeze(4)  # N × P × P × B × 1
+        features = (cube * self.units[0].weight.flatten()).permute(0, 4, 1, 2, 3)
+        for layer in self.units[1:]:
+            if isinstance(layer, nn.Conv3d):
+                features = F.conv3d(features, layer.weight.permute(0, 1, 3, 4, 2), padding=layer.kernel_size[0] // 2)
+            else:
+                features = layer(features)
+        joined = torch.addcmul(features.permute(0, 2, 3, 4, 1), cube, self.skip.weight.flatten()).flatten(3)
+        mixer = self.mixer[0].weight.view(patches.shape[1], -1, patches.shape[1]).mT.flatten(1)
+        return self.mixer[1:](F.conv2d(joined.permute(0, 3, 1, 2), mixer[:, :, None, None]))
 
 
 class Scan(nn.Module):

@@ -1,4 +1,4 @@
-"""SiLU, GELU and dropout of a packed batch."""
+"""SiLU, GELU, gating and dropout of a packed batch."""
 
 import math
 from typing import Any
@@ -19,6 +19,11 @@ def silu(packed: Tensor) -> Tensor:
 
 def gelu(packed: Tensor) -> Tensor:
     return _Activation.apply(packed, True)
+
+
+def gated(packed: Tensor, gate: Tensor) -> Tensor:
+    """packed · silu(gate)."""
+    return _Gated.apply(packed, gate)
 
 
 def dropout(packed: Tensor, rate: float) -> Tensor:
@@ -53,6 +58,24 @@ class _Activation(torch.autograd.Function):
         return shaped(dx, gradient), None
 
 
+class _Gated(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, packed: Tensor, gate: Tensor) -> Tensor:
+        x = _flat(packed)
+        y = empty(*x.shape)
+        spread(_gate, len(x), x, _flat(gate), y)
+        ctx.save_for_backward(packed, gate)
+        return shaped(y, packed)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        x, gate, dy = map(_flat, (*ctx.saved_tensors, gradient))
+        dx, dgate = empty(*x.shape), empty(*x.shape)
+        spread(_ungate, len(x), x, gate, dy, dx, dgate)
+        return shaped(dx, gradient), shaped(dgate, gradient)
+
+
 @inline
 def _distribution(normal: bool, x: Any) -> tuple[Any, Any]:
     """The distribution function and the density. The normal one is Abramowitz and Stegun's 26.2.17, within 1e-7."""
@@ -78,3 +101,26 @@ def _backward(start: int, stop: int, normal: bool, inputs: np.ndarray, doutputs:
     for i in range(start, stop):
         share, density = _distribution(normal, x[i])
         dx[i] = dy[i] * (share + x[i] * density)
+
+
+@kernel
+def _gate(start: int, stop: int, inputs: np.ndarray, gates: np.ndarray, outputs: np.ndarray) -> None:
+    x, gate, y = vectors(inputs), vectors(gates), vectors(outputs)
+    for i in range(start, stop):
+        y[i] = x[i] * gate[i] * sigmoid(gate[i])
+
+
+@kernel
+def _ungate(
+    start: int,
+    stop: int,
+    inputs: np.ndarray,
+    gates: np.ndarray,
+    doutputs: np.ndarray,
+    dinputs: np.ndarray,
+    dgates: np.ndarray,
+) -> None:
+    x, gate, dy, dx, dgate = vectors(inputs), vectors(gates), vectors(doutputs), vectors(dinputs), vectors(dgates)
+    for i in range(start, stop):
+        share = sigmoid(gate[i])
+        dx[i], dgate[i] = dy[i] * gate[i] * share, dy[i] * x[i] * share * (1 + gate[i] * (1 - share))

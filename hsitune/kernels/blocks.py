@@ -3,6 +3,7 @@
 Positions count an array's items from its start, whatever its shape, and are not checked against its bounds.
 """
 
+from itertools import zip_longest
 from typing import Any
 
 from llvmlite import ir
@@ -71,24 +72,29 @@ def store(_: Any, sums: Any, array: Any, at: Any, down: Any, rows: Any, columns:
     return types.none(sums, array, *[types.intp] * 4), build
 
 
+def _totals(builder: Any, values: list[Any]) -> Any:
+    """A vector whose first lanes hold the sum of the lanes of each of at most LANES vectors."""
+    for _ in range(LANES.bit_length() - 1):  # adds neighbouring lanes of two vectors at once, halving their number
+        values = [
+            builder.fadd(*(shuffle(builder, a, b, range(odd, 2 * LANES, 2)) for odd in (0, 1)))
+            for a, b in zip_longest(values[::2], values[1::2], fillvalue=FLOATS(None))
+        ]
+    return values[0]
+
+
 @intrinsic
-def add_totals(_: Any, sums: Any, array: Any, at: Any) -> Any:
-    """array[at + r · columns + c] += the sum of the lanes of sums[r][c]."""
+def add_totals(_: Any, sums: Any, array: Any, at: Any, across: Any) -> Any:
+    """array[at + r + c · across] += the sum of the lanes of sums[r][c]."""
 
     def build(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-        values = [value for row in _unpack(builder, arguments[0]) for value in row]
-        start = _pointer(context, builder, array, *arguments[1:])
-        for first in range(0, len(values), LANES):
-            level = values[first : first + LANES]
-            count = len(level)
-            level += [FLOATS(None)] * (LANES - count)
-            while len(level) > 1:  # adds neighbouring lanes of two vectors at once, halving their number
-                level = [
-                    builder.fadd(*(shuffle(builder, a, b, range(odd, 2 * LANES, 2)) for odd in (0, 1)))
-                    for a, b in zip(level[::2], level[1::2], strict=True)
-                ]
-            totals = shuffle(builder, level[0], level[0], range(count))
-            target = builder.bitcast(cgutils.gep(builder, start, first), ir.PointerType(totals.type))
+        columns = list(zip(*_unpack(builder, arguments[0]), strict=True))
+        starts = _along(builder, _pointer(context, builder, array, *arguments[1:3]), arguments[3], len(columns))
+        values, rows = [value for column in columns for value in column], len(columns[0])
+        first, second = (_totals(builder, values[at : at + LANES] or [FLOATS(None)]) for at in (0, LANES))
+        for c, start in enumerate(starts):
+            totals = shuffle(builder, first, second, range(c * rows, (c + 1) * rows))
+            target = builder.bitcast(start, ir.PointerType(totals.type))
             builder.store(builder.fadd(builder.load(target, align=4), totals), target, align=4)
 
-    return types.none(sums, array, types.intp), build
+    assert len(sums) * len(sums.dtype) <= 2 * LANES
+    return types.none(sums, array, types.intp, types.intp), build

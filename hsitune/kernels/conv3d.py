@@ -97,12 +97,12 @@ def _weight_gradient(volume: np.ndarray, doutput: np.ndarray, side: int) -> Tens
     rows, (of_input, of_taps, of_output) = _rows(outputs), _transforms(side)
 
     def part(start: int, stop: int) -> Tensor:
-        sums = np.zeros((POINTS, -(-outputs // rows), -(-inputs // INPUTS), side, side, rows, INPUTS), np.float32)
+        sums = np.zeros((POINTS, -(-outputs // rows), -(-inputs // INPUTS), side, side, INPUTS, rows), np.float32)
         _correlation(rows)(start, stop, volume, doutput, sums, of_input, of_output, _points(volume), _points(doutput))
         return torch.from_numpy(sums)
 
     sums = summed(spread(part, _rounds(volume, side)))
-    sums = sums.permute(0, 1, 5, 2, 6, 3, 4).flatten(1, 2).flatten(2, 3)[:, :outputs, :inputs]
+    sums = sums.permute(0, 1, 6, 2, 5, 3, 4).flatten(1, 2).flatten(2, 3)[:, :outputs, :inputs]
     return torch.tensordot(torch.from_numpy(of_taps), sums, 1).permute(1, 2, 0, 3, 4)
 
 
@@ -150,9 +150,13 @@ def _scatter(turn: int, points: np.ndarray, matrix: np.ndarray, stride: int, vol
                 store(sums, target, start + pixel, groups * pixels, min(stride, bands - first), 1)
 
 
+def _compiled(function: Callable[..., None], rows: int) -> Callable[..., None]:
+    function.__qualname__ += str(rows)  # a cache file of its own, which workers that compile at once cannot mix up
+    return kernel(function)
+
+
 @cache
 def _convolution(rows: int) -> Callable[..., None]:
-    @kernel
     def convolve(
         start: int,
         stop: int,
@@ -184,12 +188,11 @@ def _convolution(rows: int) -> Callable[..., None]:
                         store(sums, target, at, JOBS, len(result) - b * rows, JOBS)
             _scatter(turn, after, to_output, POINTS + 1 - side, result)
 
-    return convolve
+    return _compiled(convolve, rows)
 
 
 @cache
 def _correlation(rows: int) -> Callable[..., None]:
-    @kernel
     def correlate(
         start: int,
         stop: int,
@@ -223,7 +226,7 @@ def _correlation(rows: int) -> Callable[..., None]:
                                     j = (point * before.shape[1] + (y + dy) * width + x + dx) * before.shape[2] + c
                                     for slot in range(JOBS):
                                         sums = add_outer(sums, outputs, i + slot, JOBS, inputs, j + slot, JOBS)
-                            add_totals(sums, dweights, at)
+                            add_totals(sums, dweights, at, rows)
                             at += rows * INPUTS
 
-    return correlate
+    return _compiled(correlate, rows)

@@ -23,50 +23,47 @@ PANEL_VECTORS = 8192  # a panel of many rows is made narrower, to stay in the se
 def linear(packed: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`weight` is outputs × inputs, or that of a convolution of side 1."""
     weight = weight.flatten(1)
+    if weight.shape[1] != len(packed):
+        raise ValueError(f"a layer for {weight.shape[1]} channels was given {len(packed)}")
     return _Linear.apply(packed, weight if bias is None else torch.cat([weight, bias[:, None]], 1))
 
 
 def _matrix(packed: Tensor) -> np.ndarray:
-    return array(packed).reshape(len(packed), -1, LANES)
+    return array(packed).reshape(packed.shape[0], -1, LANES)
 
 
 class _Linear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, packed: Tensor, weight: Tensor) -> Tensor:
         ctx.save_for_backward(packed, weight)
-        return shaped(_product(array(weight), _matrix(packed)), packed)
+        return shaped(_product(array(weight), False, len(weight), _matrix(packed)), packed)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor]:
         packed, weight = ctx.saved_tensors
         x, dy = _matrix(packed), _matrix(gradient)
-        dx = shaped(_product(array(weight).T[: len(x)], dy), packed) if ctx.needs_input_grad[0] else None
-        if len(x) <= len(dy):
-            return dx, _weight_gradient(dy, x, *weight.shape)
-        return dx, _weight_gradient(x, dy, *weight.shape[::-1]).T  # the smaller side is the one read over and over
+        dx = shaped(_product(array(weight), True, len(x), dy), packed) if ctx.needs_input_grad[0] else None
+        outputs, inputs = weight.shape
+
+        def part(start: int, stop: int) -> np.ndarray:
+            sums = np.zeros((outputs + -outputs % COLUMNS, inputs + -inputs % ROWS), np.float32)
+            _correlate(start, stop, x, dy, sums, _panel(x, sums.shape[1], PANEL), _panel(dy, len(sums), PANEL))
+            return sums
+
+        return dx, torch.from_numpy(summed(spread(part, x.shape[1]))[:outputs, :inputs])
 
 
-def _product(weight: np.ndarray, x: np.ndarray) -> np.ndarray:
-    outputs, inputs = weight.shape
-    padded = np.zeros((outputs + -outputs % ROWS, inputs), np.float32)
-    padded[:outputs] = weight
-    blocks = np.ascontiguousarray(padded.reshape(-1, ROWS, inputs).swapaxes(1, 2))
+def _product(weight: np.ndarray, turned: bool, outputs: int, x: np.ndarray) -> np.ndarray:
+    """The first `outputs` rows of weight @ x, or of weight.T @ x."""
+    inputs, down, across = (len(weight), 1, weight.shape[1]) if turned else (weight.shape[1], weight.shape[1], 1)
+    values = weight.ravel()
+    if outputs < ROWS:  # a block reads past the last row
+        values = np.concatenate([values, np.zeros(ROWS * down, np.float32)])
     width = min(PANEL, (PANEL_VECTORS // inputs // COLUMNS | 1) * COLUMNS)
     y = empty(outputs, *x.shape[1:])
-    spread(lambda *part: _multiply(*part, blocks, x, y, _panel(x, inputs, width)), x.shape[1])
+    spread(lambda *part: _multiply(*part, values, down, across, x, y, _panel(x, inputs, width)), x.shape[1])
     return y
-
-
-def _weight_gradient(left: np.ndarray, right: np.ndarray, height: int, width: int) -> Tensor:
-    def part(start: int, stop: int) -> np.ndarray:
-        sums = np.zeros((-(-height // ROWS), -(-width // COLUMNS), ROWS, COLUMNS), np.float32)
-        panels = _panel(left, len(sums) * ROWS, PANEL), _panel(right, sums.shape[1] * COLUMNS, PANEL)
-        _correlate(start, stop, left, right, sums, *panels)
-        return sums
-
-    sums = summed(spread(part, left.shape[1])).swapaxes(1, 2)
-    return torch.from_numpy(sums.reshape(len(sums) * ROWS, -1)[:height, :width])
 
 
 def _panel(x: np.ndarray, rows: int, width: int) -> np.ndarray:
@@ -86,38 +83,35 @@ def _copy(matrix: np.ndarray, first: int, count: int, panel: np.ndarray) -> None
 
 
 @kernel
-def _multiply(start: int, stop: int, weights: np.ndarray, x: np.ndarray, y: np.ndarray, panel: np.ndarray) -> None:
+def _multiply(
+    start: int, stop: int, weights: np.ndarray, down: int, across: int, x: np.ndarray, y: np.ndarray, panel: np.ndarray
+) -> None:
     source, target = vectors(panel), vectors(y)
     inputs, width = source.shape
     for first in range(start, stop, width):
         count = min(width, stop - first)
         _copy(x, first, count, panel)
-        for row in range(0, len(y), ROWS):
+        for wanted in range(0, len(y), ROWS):
+            row = max(0, min(wanted, len(y) - ROWS))  # the last block overlaps the one before
             for column in range(0, count, COLUMNS):
                 sums = block(ROWS, COLUMNS)
                 for k in range(inputs):
-                    sums = add_outer(sums, weights, row * inputs + k * ROWS, 1, source, k * width + column, 1)
+                    sums = add_outer(sums, weights, row * down + k * across, down, source, k * width + column, 1)
                 store(sums, target, row * y.shape[1] + first + column, y.shape[1], len(y) - row, count - column)
 
 
 @kernel
 def _correlate(
-    start: int,
-    stop: int,
-    left: np.ndarray,
-    right: np.ndarray,
-    totals: np.ndarray,
-    left_panel: np.ndarray,
-    right_panel: np.ndarray,
+    start: int, stop: int, x: np.ndarray, dy: np.ndarray, totals: np.ndarray, x_panel: np.ndarray, dy_panel: np.ndarray
 ) -> None:
-    lefts, rights = vectors(left_panel), vectors(right_panel)
+    inputs, outputs = vectors(x_panel), vectors(dy_panel)
     for first in range(start, stop, PANEL):
         count = min(PANEL, stop - first)
-        _copy(left, first, count, left_panel)
-        _copy(right, first, count, right_panel)
-        for r in range(totals.shape[0]):
-            for c in range(totals.shape[1]):
+        _copy(x, first, count, x_panel)
+        _copy(dy, first, count, dy_panel)
+        for i in range(0, len(inputs), ROWS):
+            for o in range(0, len(outputs), COLUMNS):
                 sums = block(ROWS, COLUMNS)
                 for k in range(count):
-                    sums = add_outer(sums, lefts, r * ROWS * PANEL + k, PANEL, rights, c * COLUMNS * PANEL + k, PANEL)
-                add_totals(sums, totals, (r * totals.shape[1] + c) * ROWS * COLUMNS)
+                    sums = add_outer(sums, inputs, i * PANEL + k, PANEL, outputs, o * PANEL + k, PANEL)
+                add_totals(sums, totals, o * len(inputs) + i, len(inputs))

@@ -12,11 +12,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from hsitune.kernels.memory import keep_freed_memory
 from hsitune.kernels.vectors import LANES
 
 
 def pack(batch: Tensor) -> Tensor:
     """From N × channels × rows × columns."""
+    keep_freed_memory()
     if spare := -len(batch) % LANES:
         batch = F.pad(batch, (0, 0, 0, 0, 0, 0, 0, spare))
     return batch.unflatten(0, (-1, LANES)).permute(2, 0, 3, 4, 1).contiguous()

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from hsitune.kernels.memory import keep_freed_memory
 from hsitune.training.context import Context
 from hsitune.training.optimizer import Optimizer
 
@@ -61,6 +62,7 @@ class Training:
         weights = [weight for weight in module.parameters() if weight.requires_grad]
         self.optimizer = Optimizer(weights, recipe.optimizer, recipe.weight_decay, recipe.momentum)
         module.zero_grad()
+        keep_freed_memory()
         self.epoch = 0
         on_gpu = context.device.startswith("cuda")
         self._mixed = recipe.mixed_precision and on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)

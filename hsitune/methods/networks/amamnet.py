@@ -106,9 +106,9 @@ class AMamNetModule(nn.Module):
         self.head = nn.Sequential(nn.LayerNorm(design.width), nn.Linear(design.width, shape.classes))
 
     def forward(self, patches: Tensor) -> Tensor:
-        # The kernels check no bounds, so input that does not fit the weights is left for torch to refuse.
+        # The kernels check no bounds, so bands that do not fit are left for torch to refuse.
         fits = patches.ndim == 4 and patches.shape[1] == self.embed.in_features
-        if fits and packable(patches) and packable(self.embed.weight):
+        if fits and not patches.requires_grad and packable(patches) and packable(self.embed.weight):
             from hsitune.methods.layers.amamnet_packed import pooled_tokens
 
             return self.head(pooled_tokens(self, patches))

@@ -1,0 +1,37 @@
+"""Timing two forms of one job side by side."""
+
+import time
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+
+def seconds(*jobs: Callable[[], object], repeats: int = 3) -> list[float]:
+    """Each job's best time after a warm-up. They take turns, so that a busy spell slows all of them.
+
+    On one processor thread it is CPU time, and otherwise wall time.
+    """
+    on_gpu = torch.cuda.is_initialized()
+    clock = time.process_time if torch.get_num_threads() == 1 and not on_gpu else time.perf_counter
+    times: list[list[float]] = [[] for _ in jobs]
+    for _ in range(repeats + 1):
+        for job, taken in zip(jobs, times, strict=True):
+            start = clock()
+            job()
+            if on_gpu:
+                torch.cuda.synchronize()
+            taken.append(clock() - start)
+    return [min(taken[1:]) for taken in times]
+
+
+def training_step(network: nn.Module, loss: Callable[[nn.Module], Tensor]) -> Callable[[], None]:
+    """Forward, backward and an update by torch's fused Adam."""
+    optimizer = torch.optim.Adam(network.parameters(), 1e-4, fused=True)
+
+    def step() -> None:
+        optimizer.zero_grad()
+        loss(network).backward()
+        optimizer.step()
+
+    return step
