@@ -62,7 +62,7 @@ def fold(table: Array, size: tuple[int, ...], by_column: bool) -> LazyArray:
             return table[starts.start : starts.stop, bands].reshape(len(starts), size[1], -1)
         return np.stack([table[start + columns.start : start + columns.stop, bands] for start in starts])
 
-    return LazyArray((*size, table.shape[1]), table.dtype.newbyteorder("="), read)
+    return LazyArray((*size, table.shape[1]), table.dtype.newbyteorder("="), read, (1, size[1], table.shape[1]))
 
 
 def listed_by_column(table: Array, labels: np.ndarray, usual: bool) -> bool:

@@ -73,11 +73,11 @@ def _raster(file: File, scene: Scene) -> dict[str, Any]:
 
 
 def _values(scene: Scene) -> dict[str, Any]:
-    """The range and the gaps; for a large cube, over evenly spaced rows."""
+    """The range and the gaps; for a large cube, over three strips."""
     rows, columns, bands = scene.cube.shape
-    count = min(rows, max(1, _SAMPLED_VALUES // (columns * bands)))
-    starts = np.linspace(0, rows - 1, count, dtype=int).tolist()
-    runs = [slice(None)] if count == rows else [slice(row, row + 1) for row in starts]
+    height = max(1, _SAMPLED_VALUES // (3 * columns * bands))
+    runs = [slice(top, top + height) for top in (rows * sixths // 6 - height // 2 for sixths in (1, 3, 5))]
+    runs = [slice(None)] if 3 * height + 3 >= rows else runs
     with np.errstate(over="ignore"):
         values = np.concatenate([scene.cube[run, :] for run in runs], dtype=np.float32).reshape(-1, bands)
     missing = missing_values(values, scene.nodata) | filled_pixels(values)[:, None]
@@ -88,7 +88,7 @@ def _values(scene: Scene) -> dict[str, Any]:
         "empty_bands": np.flatnonzero(empty).tolist(),
         "constant_bands": np.flatnonzero(low == high).tolist(),
         "nodata_share": 1.0 if empty.all() else float(missing[:, ~empty].any(1).mean()),
-        "sampled_rows": count,
+        "sampled_rows": len(values) // columns,
     }
 
 

@@ -88,16 +88,15 @@ def resampled(values: np.ndarray, layer: Scene, scene: Scene) -> np.ndarray:
     assert source and target
     own, placed = _corners(layer, target)
     finer = np.linalg.norm(placed[3] - placed[0]) < 0.9 * np.linalg.norm(own[3])
-    method, empty = (Resampling.average if finer else Resampling.bilinear), np.nan
-    if values.dtype.kind != "f":
-        method, empty = Resampling.nearest, 0
     shared = source.crs or target.crs or "EPSG:3857"  # with no CRS at all, any one will do
-    result = np.full((values.shape[2], *scene.size), empty, values.dtype)
-    with gdal.environment():
-        for channel, plane in enumerate(result):
+    empty = np.nan if values.dtype.kind == "f" else 0
+
+    def warped(plane: np.ndarray, method: Resampling) -> np.ndarray:
+        result = np.full(scene.size, empty, values.dtype)
+        with gdal.environment():
             reproject(
-                np.ascontiguousarray(values[..., channel]),
-                plane,
+                np.ascontiguousarray(plane),
+                result,
                 src_transform=Affine(*source.transform),
                 src_crs=source.crs or shared,
                 src_nodata=empty,
@@ -106,4 +105,12 @@ def resampled(values: np.ndarray, layer: Scene, scene: Scene) -> np.ndarray:
                 dst_nodata=empty,
                 resampling=method,
             )
-    return np.ascontiguousarray(result.transpose(1, 2, 0))
+        return result
+
+    if values.dtype.kind != "f":
+        return warped(values[..., 0], Resampling.nearest)[..., None]
+    method = Resampling.average if finer else Resampling.bilinear
+    heights = np.stack([warped(plane, method) for plane in values.transpose(2, 0, 1)], axis=-1)
+    # An average spills one pixel past the layer's edge.
+    heights[np.isnan(warped(np.ones(layer.size, values.dtype), Resampling.nearest))] = np.nan
+    return heights

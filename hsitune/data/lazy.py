@@ -1,13 +1,13 @@
 """Arrays that stay on disk, and are read a window at a time."""
 
+import itertools
 import math
 import shutil
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from hsitune.errors import UserError
 IN_MEMORY_BYTES = 256 << 20
 # Strips are a few rows high, so they would decode a taller block many times over.
 TALL_BLOCK = 16
+COPY_BYTES = 64 << 20
 
 Window = tuple[slice, ...]
 
@@ -28,6 +29,7 @@ class LazyArray:
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     read: Callable[[Window], np.ndarray]  # takes one slice for each axis: in bounds, not empty and with no step
+    block: tuple[int, ...] = ()  # the shape that is stored in one piece, where known
 
     @property
     def ndim(self) -> int:
@@ -53,7 +55,8 @@ class LazyArray:
         def read(window: Window) -> np.ndarray:
             return self.read(tuple(window[axis] for axis in np.argsort(order))).transpose(order)
 
-        return LazyArray(tuple(self.shape[axis] for axis in order), self.dtype, read)
+        block = self.block and tuple(self.block[axis] for axis in order)
+        return LazyArray(tuple(self.shape[axis] for axis in order), self.dtype, read, block)
 
 
 Array = np.ndarray | LazyArray
@@ -77,7 +80,7 @@ def native(dtype: Any) -> np.dtype[Any]:
 def settled(cube: Array) -> Array:
     """A plain array, unless the cube is both large and on disk."""
     if isinstance(cube, LazyArray) and cube.nbytes > IN_MEMORY_BYTES:
-        return cube
+        return _unpacked(cube) if cube.block and cube.block[0] > TALL_BLOCK else cube
     return np.ascontiguousarray(cube[...], native(cube.dtype))
 
 
@@ -91,32 +94,51 @@ def mapped(file: IO[bytes], shape: tuple[int, ...], dtype: Any, offset: int = 0)
         return np.array(whole[window], native(dtype))
 
     weakref.finalize(read, file.close)
-    return LazyArray(shape, native(dtype), read)
+    return LazyArray(shape, native(dtype), read, line(shape))
 
 
-def scratch_file(path: Path, size: int) -> IO[bytes]:
-    """A nameless temporary file, for the unpacked values of `path`."""
+def line(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """The block of an array that is stored plainly, in C order."""
+    return (1,) * (len(shape) - 1) + shape[-1:]
+
+
+def scratch_file(size: int) -> IO[bytes]:
+    """A nameless temporary file, for unpacked values."""
     if (free := shutil.disk_usage(tempfile.gettempdir()).free) < size:
         raise UserError(
-            f"Unpacking {path} takes {size:,} bytes, and {tempfile.gettempdir()} has {free:,} free. Set TMPDIR to a "
+            f"Unpacking the cube takes {size:,} bytes, and {tempfile.gettempdir()} has {free:,} free. Set TMPDIR to a "
             "larger disk, or save the cube as ENVI."
         )
     return tempfile.TemporaryFile()
 
 
-def unpacked(path: Path, source: LazyArray, blocks: Callable[[], Iterable[Window]]) -> LazyArray:
-    """The same array, copied block by block to a temporary file when it is first read."""
-    lock = threading.Lock()
+def _unpacked(cube: LazyArray) -> LazyArray:
+    """The same cube, copied to a band-sequential temporary file when it is first read."""
+    source, lock = cube.transpose((2, 0, 1)), threading.Lock()
     copies: list[LazyArray] = []
 
     def read(window: Window) -> np.ndarray:
         with lock:
             if not copies:
-                file = scratch_file(path, source.nbytes)
+                file = scratch_file(source.nbytes)
                 file.truncate(source.nbytes)
-                for block in blocks():
-                    np.memmap(file, source.dtype, "r+", 0, source.shape)[block] = source.read(block)
+                for bands, rows, columns in _pieces(source):
+                    for band, plane in enumerate(source.read((bands, rows, columns)), bands.start):
+                        np.memmap(file, source.dtype, "r+", 0, source.shape)[band, rows, columns] = plane
                 copies.append(mapped(file, source.shape, source.dtype))
         return copies[0].read(window)
 
-    return LazyArray(source.shape, source.dtype, read)
+    return LazyArray(source.shape, source.dtype, read).transpose((1, 2, 0))
+
+
+def _pieces(array: LazyArray) -> Iterator[Window]:
+    """Windows of whole blocks that cover the array, grown from the last axis to about `COPY_BYTES`."""
+    steps = list(array.block)
+    for axis in reversed(range(array.ndim)):
+        times = max(1, COPY_BYTES // (math.prod(steps) * array.dtype.itemsize))
+        steps[axis] = min(steps[axis] * times, array.shape[axis])
+    runs = (
+        [slice(start, min(start + step, size)) for start in range(0, size, step)]
+        for step, size in zip(steps, array.shape, strict=True)
+    )
+    return itertools.product(*runs)

@@ -23,6 +23,11 @@ def check_bytes(path: Path, size: int, limit: int) -> None:
         )
 
 
+def check_whole(path: Path, actual: int, expected: int) -> None:
+    if actual < expected:
+        raise UserError(f"{path} has {actual:,} bytes, but its header describes {expected:,}. Copy or save it again.")
+
+
 def check_shape(path: Path, shape: tuple[int, ...], itemsize: int) -> None:
     """`shape` is rows × columns × bands."""
     rows, columns, bands = shape

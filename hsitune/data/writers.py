@@ -10,7 +10,7 @@ import numpy as np
 
 from hsitune.data.formats import envi, gdal
 from hsitune.data.lazy import LazyArray
-from hsitune.data.scene import Scene
+from hsitune.data.scene import Georeference, Scene
 from hsitune.data.survey import strips
 from hsitune.errors import UserError
 from hsitune.files import replacing
@@ -27,7 +27,7 @@ def check_cube_path(path: str | Path) -> None:
     if path.suffix.lower() not in SUFFIXES:
         raise UserError(f"Cannot tell a format from the name {path.name}. End it with one of {', '.join(SUFFIXES)}.")
     if path.suffix.lower() in _ENVI:
-        header, binary = _envi_pair(path)
+        header, binary = envi_pair(path)
         if header.exists() and (others := [other for other in envi.binaries(header) if other != binary]):
             raise UserError(f"Writing {path} would replace {header.name}, the header of {others[0].name}. Rename it.")
 
@@ -70,10 +70,9 @@ def _fits(nodata: float | None, dtype: np.dtype) -> bool:
     return float(nodata).is_integer() and np.iinfo(dtype).min <= nodata <= np.iinfo(dtype).max
 
 
-def _profile(scene: Scene) -> dict[str, object]:
+def profile(grid: Georeference | None) -> dict[str, object]:
     from rasterio import Affine
 
-    grid = scene.georeference
     return {"crs": grid.crs, "transform": Affine(*grid.transform)} if grid else {}
 
 
@@ -82,10 +81,11 @@ def _write_geotiff(path: Path, scene: Scene, parts: Strips, sources: Sequence[in
 
     rows, columns, bands = scene.cube.shape
     options = {"dtype": scene.cube.dtype, "nodata": scene.nodata, "bigtiff": "if_safer", "photometric": "minisblack"}
+    options |= profile(scene.georeference)
     with (
         gdal.environment(),
         replacing(path) as scratch,
-        rasterio.open(scratch.absolute(), "w", "GTiff", columns, rows, bands, **options, **_profile(scene)) as file,
+        rasterio.open(scratch.absolute(), "w", "GTiff", columns, rows, bands, **options) as file,
     ):
         file.descriptions = [f"Band {band}" for band in sources]
         if scene.scale:
@@ -99,12 +99,12 @@ def _write_geotiff(path: Path, scene: Scene, parts: Strips, sources: Sequence[in
     Path(f"{path}.aux.xml").unlink(missing_ok=True)  # an older file's metadata would override this one's
 
 
-def _envi_pair(path: Path) -> tuple[Path, Path]:
+def envi_pair(path: Path) -> tuple[Path, Path]:
     return (path, path.with_suffix(".img")) if path.suffix.lower() == ".hdr" else (path.with_suffix(".hdr"), path)
 
 
 def _write_envi(path: Path, scene: Scene, parts: Strips, sources: Sequence[int]) -> None:
-    header, binary = _envi_pair(path)
+    header, binary = envi_pair(path)
     interleave = binary.suffix[1:].lower() if binary.suffix[1:].lower() in envi.INTERLEAVES else "bsq"
     fields: dict[str, object] = dict(zip(("lines", "samples", "bands"), scene.cube.shape, strict=True))
     fields |= {
@@ -113,13 +113,13 @@ def _write_envi(path: Path, scene: Scene, parts: Strips, sources: Sequence[int])
         "data type": next(code for code, kind in envi.TYPES.items() if kind == scene.cube.dtype.str[1:]),
         "interleave": interleave,
         "byte order": int(scene.cube.dtype.str[0] == ">"),
-        **_map_fields(scene),
+        **map_fields(scene.georeference),
         "data ignore value": scene.nodata,
         "reflectance scale factor": scene.scale and 1 / scene.scale,
-        "band names": _braced([f"Band {band}" for band in sources]),
+        "band names": braced([f"Band {band}" for band in sources]),
         "wavelength units": scene.wavelengths and "Nanometers",
-        "wavelength": scene.wavelengths and _braced(scene.wavelengths),
-        "bbl": _braced([int(band not in scene.bad_bands) for band in range(scene.bands)]),
+        "wavelength": scene.wavelengths and braced(scene.wavelengths),
+        "bbl": braced([int(band not in scene.bad_bands) for band in range(scene.bands)]),
     }
     text = "ENVI\n" + "".join(f"{key} = {value}\n" for key, value in fields.items() if value is not None)
     with replacing(header) as new_header, replacing(binary) as new_binary, new_binary.open("wb") as file:
@@ -128,19 +128,19 @@ def _write_envi(path: Path, scene: Scene, parts: Strips, sources: Sequence[int])
     Path(f"{binary}.aux.xml").unlink(missing_ok=True)
 
 
-def _braced(values: Sequence[object]) -> str:
+def braced(values: Sequence[object]) -> str:
     """An entry on each line, since GDAL limits a line's length."""
     return "{\n" + ",\n".join(map(str, values)) + "}"
 
 
-def _map_fields(scene: Scene) -> dict[str, str]:
+def map_fields(grid: Georeference | None) -> dict[str, str]:
     """What GDAL writes in the header of a tiny file with the same georeference."""
-    if scene.georeference is None:
+    if grid is None:
         return {}
     import rasterio
 
     with gdal.environment(), TemporaryDirectory() as folder:
-        rasterio.open(Path(folder, "tiny.img"), "w", "ENVI", 2, 1, 1, dtype="uint8", **_profile(scene)).close()
+        rasterio.open(Path(folder, "tiny.img"), "w", "ENVI", 2, 1, 1, dtype="uint8", **profile(grid)).close()
         fields = envi.parse(Path(folder, "tiny.hdr").read_text(encoding="utf-8"))
     return {key: fields[key] for key in envi.MAP_FIELDS if key in fields}
 

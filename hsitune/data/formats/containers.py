@@ -131,10 +131,7 @@ def _dataset(path: Path, node: Any, matlab: bool) -> LazyArray:
         with reading(path):
             return np.asarray(node[window])
 
-    values = LazyArray(node.shape, lazy.native(node.dtype), read)
-    # Which axis holds the rows is not known yet, and MATLAB's chunks run the whole length of one.
-    if node.chunks and values.nbytes > lazy.IN_MEMORY_BYTES:
-        values = lazy.unpacked(path, values, node.iter_chunks)
+    values = LazyArray(node.shape, lazy.native(node.dtype), read, node.chunks or lazy.line(node.shape))
     return values.transpose(range(values.ndim)[::-1]) if matlab else values
 
 
@@ -148,9 +145,7 @@ def _npy_values(path: Path, stream: IO[bytes]) -> LazyArray:
     stream.seek(0)
     shape, fortran, dtype = _npy_header(stream)
     offset, actual = stream.tell(), stream.seek(0, 2)
-    if actual < (expected := offset + math.prod(shape) * dtype.itemsize):
-        stream.close()
-        raise UserError(f"{path} has {actual:,} bytes, but its header describes {expected:,}. Copy or save it again.")
+    limits.check_whole(path, actual, offset + math.prod(shape) * dtype.itemsize)
     if fortran:
         return lazy.mapped(stream, shape[::-1], dtype, offset).transpose(range(len(shape))[::-1])
     return lazy.mapped(stream, shape, dtype, offset)
@@ -168,7 +163,7 @@ def _npy(path: Path) -> Iterator[Variable]:
 def _npz(path: Path) -> Iterator[Variable]:
     def load(member: zipfile.ZipInfo) -> LazyArray:
         limits.check_bytes(path, member.file_size, limits.CUBE_BYTES)
-        copy = lazy.scratch_file(path, member.file_size)
+        copy = lazy.scratch_file(member.file_size)
         with reading(path), zipfile.ZipFile(path) as archive, archive.open(member) as stream:
             shutil.copyfileobj(stream, copy, 1 << 20)
         return _npy_values(path, copy)

@@ -24,7 +24,7 @@ TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i
 # The file's axes, as places in rows × columns × bands.
 INTERLEAVES = {"bsq": (2, 0, 1), "bil": (0, 2, 1), "bip": (0, 1, 2)}
 MAP_FIELDS = ("map info", "projection info", "coordinate system string")
-_FIELD = re.compile(r"^([^=\n{}]+)=[ \t]*(\s*\{[^}]*\}?|.*)", re.MULTILINE)
+_FIELD = re.compile(r"^([^=\n{}]+)=[ \t]*(\s*\{(?:[^{}]++|\{[^{}]*+\})*+\}?|.*)", re.MULTILINE)
 _OTHER_FORMATS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+", b"EHFA_HEADER", b"\x89PNG")
 
 
@@ -75,6 +75,9 @@ def _header(path: Path) -> Header | None:
     """None for the headers of other formats, which share the extension."""
     text = read_text(path, limits.HEADER_BYTES)
     fields = parse(text)
+    # An open brace swallows the keys after it, which would then silently take their defaults.
+    if unclosed := [key for key, value in fields.items() if value.count("{") > value.count("}")]:
+        raise UserError(f"In {path}, the braces of `{unclosed[0]}` are not closed. End its value with }}.")
     return Header(path, fields) if text.lstrip()[:4].upper() == "ENVI" or "samples" in fields else None
 
 

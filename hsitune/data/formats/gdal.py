@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from hsitune.data import lazy, limits
+from hsitune.data import limits
 from hsitune.data.formats.detect import reading
 from hsitune.data.formats.metadata import Legend, band_facts, items
 from hsitune.data.lazy import LazyArray, Window
@@ -21,6 +21,8 @@ from hsitune.errors import UserError
 # Drivers whose files describe a service, or name data that may lie anywhere.
 _REMOTE = {"WMS", "WMTS", "WCS", "HTTP", "OGCAPI", "STACIT", "STACTA", "GTI", "MRF", "DERIVED", "KMLSUPEROVERLAY"}
 _REMOTE |= {"PLMOSAIC", "EEDA", "EEDAI", "DAAS", "NGW", "PostGISRaster", "GeoRaster", "TileDB"}
+# Drivers of raw binaries, which read past the end of a short one as zeros.
+_RAW = {"EHdr", "ENVI", "GenBin", "PAux", "ISCE"}
 _SETTINGS = {
     "GDAL_CACHEMAX": 64 << 20,  # by default a twentieth of the machine's memory
     # For an address inside a local product: no remote file is allowed, and curl refuses this proxy's scheme.
@@ -58,6 +60,9 @@ def read(path: Path, key: str | None = None, driver: str | None = None) -> Scene
             raise UserError(f"{path} holds complex numbers. Give reflectance or radiance.")
         cube = _values(path, layers).transpose((1, 2, 0))
         limits.check_shape(path, cube.shape, cube.dtype.itemsize)
+        packed = "NBITS" in first.tags(1, ns="IMAGE_STRUCTURE") or "file_compression" in first.tags(ns="ENVI")
+        if first.driver in _RAW and not packed:
+            limits.check_whole(path, path.stat().st_size, cube.nbytes)
         facts = band_facts(_fields(layers), cube.shape[2])
         return Scene(cube, nodata=first.nodata, georeference=georeference(first), **facts)
 
@@ -167,19 +172,8 @@ def _values(path: Path, layers: list[Any]) -> LazyArray:
                 return np.stack([layer.read(1, window=area) for layer in layers[bands]])
             return first.read(list(range(bands.start + 1, bands.stop + 1)), window=area, out_dtype=dtype)
 
-    values = LazyArray((first.count * len(layers), *first.shape), dtype, read)
-    height, width = first.block_shapes[0]
-    if values.nbytes <= lazy.IN_MEMORY_BYTES or height <= lazy.TALL_BLOCK:
-        return values
-    count = values.shape[0]
-    step = max(1, lazy.IN_MEMORY_BYTES // (height * width * dtype.itemsize))
-
-    def blocks() -> Iterator[Window]:
-        for _, block in first.block_windows(1):
-            for band in range(0, count, step):
-                yield slice(band, min(band + step, count)), *block.toslices()
-
-    return lazy.unpacked(path, values, blocks)
+    together = first.count if first.tags(ns="IMAGE_STRUCTURE").get("INTERLEAVE") == "PIXEL" else 1
+    return LazyArray((first.count * len(layers), *first.shape), dtype, read, (together, *first.block_shapes[0]))
 
 
 def _fields(layers: list[Any]) -> dict[str, str]:
