@@ -9,6 +9,11 @@ from uuid import uuid4
 from hsitune.errors import UserError
 
 
+def user_path(name: str | Path) -> Path:
+    """With `~` expanded. `Path.expanduser` would raise for a file named `~old.npy`."""
+    return Path(os.path.expanduser(name))  # noqa: PTH111
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path beside `path`, which takes its place if the block succeeds."""

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from hsitune.errors import UserError
-from hsitune.files import write_whole
+from hsitune.files import user_path, write_whole
 
 FORMAT = 1
 
@@ -19,7 +19,7 @@ class Workspace:
     """Naming a workspace writes nothing; `create` does."""
 
     def __init__(self, root: str | Path | None = None) -> None:
-        self.root = Path(root or os.environ.get("HSITUNE_WORKSPACE") or "hsitune-runs").expanduser().resolve()
+        self.root = user_path(root or os.environ.get("HSITUNE_WORKSPACE") or "hsitune-runs").resolve()
         self._stamp = self.root / "workspace.json"
         if self._stamp.exists():
             check_format(json.loads(self._stamp.read_bytes()).get("format"), FORMAT, f"The workspace {self.root}")

@@ -12,7 +12,8 @@ SHARED = Path(__file__).parents[2] / "shared" / "data"
 
 
 @pytest.fixture(autouse=True)
-def own_settings(monkeypatch):
+def own_settings(monkeypatch, tmp_path):
+    monkeypatch.setenv("HSITUNE_CACHE", str(tmp_path / "cache"))
     for name in ("MLFLOW_TRACKING_URI", "HSITUNE_WORKSPACE", "RAY_ADDRESS"):
         monkeypatch.delenv(name, raising=False)
 

@@ -11,6 +11,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.scalarbool import ScalarBoolean
 
 from hsitune.errors import UserError, suggestion
+from hsitune.files import user_path
 
 MOST_BYTES = 256 * 1024
 MOST_VALUES = 20_000  # with aliases expanded
@@ -125,8 +126,8 @@ def read_document(source: str | Path | Mapping[str, Any], overrides: Sequence[st
 
 
 def _find(source: str | Path) -> Path:
-    if Path(source).expanduser().is_file():
-        return Path(source).expanduser()
+    if user_path(source).is_file():
+        return user_path(source)
     bundled = bundled_specs()
     if (name := str(source).removesuffix(".yaml")) in bundled:
         return bundled[name]

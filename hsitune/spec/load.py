@@ -5,8 +5,9 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from hsitune.data.catalogue import is_fixed_split
+from hsitune.data.catalogue import fixed_splits, is_fixed_split
 from hsitune.errors import UserError, suggestion
+from hsitune.files import user_path
 from hsitune.spec.document import Document, Place
 from hsitune.spec.schema import Spec
 
@@ -22,7 +23,7 @@ def validate(document: Document) -> Spec:
 
     def absolute(name: str | Path, *place: str | int) -> str:
         folder = Path.cwd() if document.is_overridden(_written(document, place)) else document.folder
-        return str(folder / Path(name).expanduser())
+        return str(folder / user_path(name))
 
     for index, data in enumerate(spec.data):
         for key in ("cube", "labels", "lidar"):
@@ -31,7 +32,9 @@ def validate(document: Document) -> Spec:
     split = spec.split
     if isinstance(split.train, str) and not (split.test is None and is_fixed_split(spec.data[0].scene, split.train)):
         if split.test is None:
-            raise document.error(("split",), "with protocol masks, give a test file as well as train.")
+            fixed = fixed_splits(spec.data[0].scene or "")
+            choices = f", or name a fixed split ({', '.join(fixed)})" if fixed else ""
+            raise document.error(("split",), f"with protocol masks, give a test file as well as train{choices}.")
         split.train, split.test = absolute(split.train, "split", "train"), absolute(split.test, "split", "test")
     spec.plugins = [Path(absolute(name, "plugins", index)) for index, name in enumerate(spec.plugins)]
     return spec

@@ -17,6 +17,7 @@ from hsitune.data.training_set import TrainingSet, training_sets
 from hsitune.errors import UserError
 from hsitune.methods.base import Shape
 from hsitune.methods.plugins import load_plugin_files, plugin_sources
+from hsitune.spec.affordable import affordable, every_label
 from hsitune.spec.document import read_document
 from hsitune.spec.feasibility import feasible
 from hsitune.spec.groups import divide
@@ -72,6 +73,10 @@ class Plan:
     def training_sets(self, splits: list[Split]) -> list[TrainingSet]:
         return training_sets(self.scene, self.survey.sensor, self.survey.digest, splits, self.space.widest // 2)
 
+    def every_label(self) -> TrainingSet:
+        """For `final_fit: all`."""
+        return self.training_sets([every_label(self.scene, self.survey.sensor, self.space.widest)])[0]
+
     def split_hash(self, index: int) -> str:
         split = self.splits[index]
         return digest(split.train, *(part for fold in split.folds for part in fold), split.test)
@@ -106,16 +111,18 @@ def make_plan(source: str | Path | Mapping[str, Any], overrides: Sequence[str] =
     plugins = plugin_sources(option.method for block in blocks for own in block.options.values() for option in own)
 
     scene, survey, repeats, notes = load_splits(spec)
+    widest, remedy = WIDEST, "Use a smaller patch or filter."
+    if spec.split.protocol == "spatial":
+        widest = spec.split.gap + 1
+        remedy = f"Under split.gap {spec.split.gap} the sets would share pixels: raise the gap, or narrow the window."
+    repeats, widest, said = affordable(spec, scene, survey.sensor, blocks, repeats, widest)
+
     shares = sorted(set(spec.search.label_shares), reverse=True)
     splits = [split.thinned(share, spec.split.seed) for split in repeats for share in shares]
     fewest = min(len(fit) for split in splits for fit, _ in split.folds)
     classes = min(len(np.unique(split.train.labels)) for split in splits)
     shape = Shape(len(survey.sensor.kept), classes, survey.sensor.lidar, fewest)
 
-    widest, remedy = WIDEST, "Use a smaller patch or filter."
-    if spec.split.protocol == "spatial":
-        widest = spec.split.gap + 1
-        remedy = f"Under split.gap {spec.split.gap} the sets would share pixels: raise the gap, or narrow the window."
     space, changes = feasible(Space(blocks, shape, widest), remedy)
     if spec.search.sampler == "grid":
         for option, key, domain in space.domains():
@@ -136,4 +143,4 @@ def make_plan(source: str | Path | Mapping[str, Any], overrides: Sequence[str] =
         for place, share in enumerate(shares)
         for label, part in rows
     ]
-    return Plan(spec, scene, survey, splits, space, groups, plugins, notes + changes)
+    return Plan(spec, scene, survey, splits, space, groups, plugins, notes + said + changes)

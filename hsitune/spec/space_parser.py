@@ -7,6 +7,7 @@ from hsitune.errors import UserError, suggestion
 from hsitune.methods import registry
 from hsitune.methods.base import STAGES, Method
 from hsitune.methods.parameters import Choice, Domain, Parameter, Range
+from hsitune.spec.auto_space import auto_block
 from hsitune.spec.document import Document, Place
 from hsitune.spec.space import Block, Option
 
@@ -18,7 +19,7 @@ def is_auto(value: Any) -> bool:
 def parse_space(document: Document) -> tuple[Block, ...]:
     tree = document.tree["space"]
     if is_auto(tree):
-        tree = dict.fromkeys(STAGES, "auto")
+        return (auto_block(),)
     if isinstance(tree, list) and tree:
         return tuple(_block(document, ("space", index), block) for index, block in enumerate(tree))
     return (_block(document, ("space",), tree),)

@@ -18,7 +18,7 @@ def smallest(method):
     return params | SMALL.get(method.name, {})
 
 
-SMALL = {}
+SMALL = {"fusatnet": {"width": 0.03125}, "two_branch": {"width": 0.125, "epochs": 3}}
 
 
 @pytest.mark.parametrize("method", registry.methods(), ids=lambda method: f"{method.stage}-{method.name}")
