@@ -21,6 +21,7 @@ RESERVED = 5  # pixels of each class that go to the fitting side before anything
 SPECKS = 0.02  # a class counts as one field if all its other fields hold less than this share
 GROWTH = 1.5
 HOPE = 0.7  # the share of unclaimed pixels that is expected to survive the gaps
+LUCK = 0.15  # added at random to the worth of a first claim, so that contests and seeds differ
 HARM = 0.1  # a claim that lowers the sum by more than this waits for the last round
 
 
@@ -30,7 +31,7 @@ class Pieces:
     sizes: np.ndarray
     classes: np.ndarray  # counted from 0, and sorted
     clash: np.ndarray  # pieces × pieces
-    whole: np.ndarray  # for each pixel: its field if that must stay whole, else 0
+    whole: np.ndarray  # the piece's field if that must stay whole, else 0
     widest: int
 
 
@@ -54,9 +55,8 @@ def divide(
     # Pieces are coarser than pixels, so some room is left. The first pass stops halfway, to leave HELD its part.
     for taker, reach in ((FIT, gap + pieces.widest // 2), (HELD, gap), (FIT, gap)):
         rival = side == 1 - taker
-        taken = np.bincount(pieces.whole[rival], minlength=pieces.whole.max() + 1) > 0
-        taken[0] = False
-        free = (side == NEITHER) & ~taken[pieces.whole] & ~near(pixels, rival, reach)
+        taken = np.isin(pieces.whole, pieces.whole[pieces.of_pixel[rival]]) & (pieces.whole > 0)
+        free = (side == NEITHER) & ~taken[pieces.of_pixel] & ~near(pixels, rival, reach)
         side[free & ~spent if taker == HELD else free] = taker
     return side
 
@@ -100,7 +100,8 @@ def _cut(pixels: Pixels, fields: np.ndarray, spent: np.ndarray, gap: int) -> Pie
         np.maximum.at(high, of_pixel, places)
         clash &= low[:, None] <= high + gap
     clash = (clash & clash.T) | ((group_of[:, None] == group_of) & (group_of > 0))
-    return Pieces(of_pixel, np.bincount(of_pixel), np.repeat(np.arange(len(labels)), counts), clash, whole, widest)
+    sizes, classes = np.bincount(of_pixel), np.repeat(np.arange(len(labels)), counts)
+    return Pieces(of_pixel, sizes, classes, clash, group_of, widest)
 
 
 def _cells(rows: np.ndarray, columns: np.ndarray, kinds: np.ndarray, budget: int) -> tuple[np.ndarray, int]:
@@ -150,34 +151,52 @@ class _Contest:
         """Claim every piece that can be, and return how good the outcome is."""
         smallest_first = np.argsort(self.totals, kind="stable").tolist()
         for label in smallest_first:
-            self._grow(FIT, label, min(RESERVED, self.shares[FIT] * self.totals[label]), patient=False, singly=True)
+            self._reserve(label)
         level = 1.0
         while self.open.any():
             unfinished = np.bincount(self.pieces.classes, self.open.any(0))
             for label in filter(unfinished.__getitem__, smallest_first):
                 for side in (HELD, FIT):
-                    patient = level < GROWTH * self.totals[label]
-                    self._grow(side, label, level * self.shares[side], patient, singly=False)
+                    self._grow(side, label, level * self.shares[side], patient=level < GROWTH * self.totals[label])
             level = max(level * GROWTH, RESERVED)
         return int(np.count_nonzero(self.owned[HELD])), float(self.shares @ np.log(self.owned + 0.1).sum(1))
 
-    def _grow(self, side: int, label: int, target: float, patient: bool, singly: bool) -> None:
-        pieces = self.pieces
+    def _reserve(self, label: int) -> None:
+        """Give the fitting side what it needs of a class, before any of it is held out."""
+        pieces, own = self.pieces, self.pieces.classes == label
+        fields = np.bincount(pieces.whole[own], pieces.sizes[own])
+        if fields.max() > self.totals[label] / 2 and self.rng.random() < self.shares[FIT]:
+            self._claim(FIT, label, own & (pieces.whole == fields.argmax()))  # or it might be all that is left to hold
+        while self.owned[FIT, label] < min(RESERVED, self.shares[FIT] * self.totals[label]):
+            if not self._claim(FIT, label, own):
+                break
+        if np.count_nonzero(fields) > 2 and len(taken := np.unique(pieces.whole[own & (self.side == FIT)])) == 1:
+            self._claim(FIT, label, own & (pieces.whole != taken))  # a second field, for validation to take whole
+
+    def _grow(self, side: int, label: int, target: float, patient: bool) -> None:
         while (owned := self.owned[side, label]) < target:
-            candidates = np.flatnonzero(self.open[side] & (pieces.classes == label))
-            if not len(candidates):
+            if not self._claim(
+                side, label, self.pieces.classes == label, owned and target - owned, patient and owned > 0
+            ):
                 return
-            gains = self._gains(side, candidates)
-            if patient and owned and gains.max() < -HARM:
-                return
-            order = np.argsort(-gains - self.rng.random(len(gains)) * (1e-6 if owned else 0.15), kind="stable")
-            chosen = candidates[order[: 1 if singly or not owned else None]]
-            chosen = chosen[pieces.clash[chosen[0], chosen]]  # the best, and the next best around it
-            chosen = chosen[: np.searchsorted(np.cumsum(pieces.sizes[chosen]), target - owned) + 1]
-            self.side[chosen] = side
-            self.owned[side, label] += pieces.sizes[chosen].sum()
-            self.open[side, chosen] = False
-            self.open[1 - side] &= ~pieces.clash[chosen].any(0)
+
+    def _claim(self, side: int, label: int, among: np.ndarray, wanted: float = 0, patient: bool = False) -> bool:
+        """Take the best open piece, and the next best around it up to `wanted` pixels. Return whether there was one."""
+        pieces, candidates = self.pieces, np.flatnonzero(self.open[side] & among)
+        if not len(candidates):
+            return False
+        gains = self._gains(side, candidates)
+        if patient and gains.max() < -HARM:
+            return False
+        luck = self.rng.random(len(gains)) * (1e-6 if self.owned[side, label] else LUCK)
+        chosen = candidates[np.argsort(-gains - luck, kind="stable")]
+        chosen = chosen[pieces.clash[chosen[0], chosen]]
+        chosen = chosen[: np.searchsorted(np.cumsum(pieces.sizes[chosen]), wanted) + 1]
+        self.side[chosen] = side
+        self.owned[side, label] += pieces.sizes[chosen].sum()
+        self.open[side, chosen] = False
+        self.open[1 - side] &= ~pieces.clash[chosen].any(0)
+        return True
 
     def _gains(self, side: int, candidates: np.ndarray) -> np.ndarray:
         """How much claiming each candidate would change the sum."""

@@ -71,6 +71,15 @@ def test_distant_fields_go_whole_and_in_the_shares_asked_for():
     assert split.within_field == split.notes == ()
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_field_that_is_most_of_its_class_is_fitted_on(seed):
+    ids = np.zeros((120, 100), int)
+    for label, top in ((1, 0), (2, 70)):
+        ids[top : top + 50, :50] = ids[top : top + 12, 70:82] = ids[top + 30 : top + 42, 70:82] = label
+    split = cut(ids, seed=seed)
+    assert [len(part) for part in (*split.folds[0], split.test)] == [5000, 288, 288]
+
+
 def test_touching_polygons_go_whole():
     ids = np.repeat([1, 2], 20)[:, None] * np.ones(90, int)
     polygons = ids * 10 + np.arange(90) // 15
