@@ -1,5 +1,7 @@
 """The `hsitune` command. Each command's file imports what it needs when it runs, so that help is instant."""
 
+import atexit
+import gc
 import pkgutil
 import sys
 from importlib import import_module
@@ -21,6 +23,8 @@ for _file in pkgutil.iter_modules([str(Path(__file__).parent)]):
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # at the default of 700, collecting takes a third of the time that imports do
+    atexit.register(gc.freeze)  # and the last collection would take a second
     try:
         app(prog_name="hsitune")
     except UserError as error:

@@ -1,96 +1,111 @@
-"""Starting or joining Ray, and what its machines offer."""
+"""The Ray that a command runs on: one of its own, one at an address, or one that the process already has."""
 
 import logging
 import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
-from unittest import mock
 
 from hsitune.errors import UserError
+from hsitune.search.embedded import embedded, this_machine
+from hsitune.search.joining import joined
+from hsitune.search.resources import Node, Request, check_fit, request_for
 from hsitune.spec.schema import Resources
 
+RETRIES = 2  # after a worker dies
 
-@dataclass(frozen=True)
-class Request:
-    """What one trial or task holds."""
 
-    cpu: float
-    gpu: float = 0.0
+@dataclass
+class Cluster:
+    nodes: list[Node]
+    embedded: bool  # on this machine alone
+    grows: bool = False  # an autoscaler may add nodes
 
     @property
-    def device(self) -> str:
-        return "cuda" if self.gpu else "cpu"
+    def cpus(self) -> float:
+        return sum(node.cpus for node in self.nodes)
 
+    @property
+    def gpus(self) -> float:
+        return sum(node.gpus for node in self.nodes)
 
-@dataclass(frozen=True)
-class Cluster:
-    cpus: float
-    gpus: float
-    embedded: bool  # started by this process, on this machine
+    def refresh(self) -> None:
+        import ray
+
+        alive = [(node["NodeID"], node["Resources"]) for node in ray.nodes() if node["Alive"]]
+        self.nodes = [Node(id_, has.get("CPU", 0), has.get("GPU", 0)) for id_, has in alive]
 
     def request(self, asked: Resources, uses_gpu: bool) -> Request:
-        request = Request(asked.cpu or 1.0, (asked.gpu or 0.0) if uses_gpu else 0.0)
-        for kind, wanted, present in (("CPU", request.cpu, self.cpus), ("GPU", asked.gpu or 0, self.gpus)):
-            if wanted > present:
-                raise UserError(
-                    f"search.resources asks for {wanted:g} {kind} a trial, and {present:g} are available. Ask for fewer."
-                )
-        return request
+        return request_for(self.nodes, asked, uses_gpu)
 
     def slots(self, request: Request) -> int:
-        return max(1, int(min(self.cpus / request.cpu, self.gpus / request.gpu if request.gpu else self.cpus * 100)))
+        return max(1, sum(node.room(request) for node in self.nodes))
+
+    def warm(self, request: Request, count: int) -> None:
+        """Have workers start on their imports now, while the driver is busy with its own."""
+        import ray
+
+        task = ray.remote(_import_trainable).options(num_cpus=request.cpu, max_retries=0)
+        for _ in range(min(count, self.slots(request)) if self.embedded else 0):
+            task.remote()
 
     def map(self, function: Callable[..., Any], calls: Iterable[tuple[Any, ...]], request: Request) -> Iterator[Any]:
         """Run calls on workers, a few ahead of the results, which come in order."""
         import ray
 
-        task = ray.remote(function).options(num_cpus=request.cpu, num_gpus=request.gpu)
+        # Without max_calls=0, Ray ends a worker after each task that held a GPU.
+        task = ray.remote(num_cpus=request.cpu, num_gpus=request.gpu, max_calls=0, max_retries=RETRIES)(function)
         pending: deque[Any] = deque()
-        for arguments in calls:
-            pending.append(task.remote(*arguments))
-            if len(pending) > 4 * self.slots(request):
+        try:
+            for arguments in calls:
+                pending.append(task.remote(*arguments))
+                if len(pending) > 2 * self.slots(request):
+                    yield ray.get(pending.popleft())
+            while pending:
                 yield ray.get(pending.popleft())
-        while pending:
-            yield ray.get(pending.popleft())
+        except ray.exceptions.RayTaskError as error:
+            raise error.cause from error
+        except (ray.exceptions.WorkerCrashedError, ray.exceptions.OutOfMemoryError) as error:
+            raise UserError(
+                "A worker died again and again, most likely for lack of memory. Free some, or use a larger machine, "
+                "then run the same command."
+            ) from error
+        finally:
+            for unwanted in pending if ray.is_initialized() else ():
+                ray.cancel(unwanted, force=True)
 
 
-def start_embedded() -> None:
-    """Start a Ray of this process's own, which listens on loopback alone and calls no outside address."""
-    # Ray reads this on import. Without it, it finds its address by aiming a socket at a public server.
-    os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+def _import_trainable() -> None:
+    import_module("hsitune.search.trainable")
+
+
+def _has_autoscaler() -> bool:
+    """Ray does not say. But its cluster launcher and KubeRay give each node a type, and `ray start` does not."""
     import ray
-    from ray._private import ray_constants
-    from ray._private.node import Node
 
-    ray_constants.ENABLE_RAY_CLUSTER = False  # in case Ray was imported earlier
-    # The API server probes the clouds' metadata addresses whatever the settings say, and Tune does not need it.
-    with mock.patch.object(Node, "start_api_server"):
-        ray.init(
-            "local",
-            include_dashboard=False,
-            resources={"TPU": 0},
-            log_to_driver=False,
-            logging_level=logging.ERROR,
-        )
+    nodes = ray._private.worker.global_worker.gcs_client.get_all_node_info().values()
+    return any(node.node_type_name for node in nodes if node.is_head_node)
 
 
 @contextmanager
-def connected(address: str | None) -> Iterator[Cluster]:
-    """Join the cluster at `address`, use the Ray that this process already has, or start one for the block."""
-    ours = "ray" not in sys.modules or not sys.modules["ray"].is_initialized()
-    if ours and not address:
-        start_embedded()
-    import ray
-
-    if ours and address:
-        ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
-    try:
-        resources = ray.cluster_resources()
-        yield Cluster(resources.get("CPU", 0), resources.get("GPU", 0), not address and len(ray.nodes()) == 1)
-    finally:
-        if ours:
-            ray.shutdown()
+def connected(address: str | None, asked: Resources | None = None) -> Iterator[Cluster]:
+    """With no address, here or in RAY_ADDRESS, start a Ray for the block. What is `asked` for must fit on a node."""
+    address, asked = address or os.environ.get("RAY_ADDRESS"), asked or Resources()
+    with ExitStack() as stack:
+        if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+            pass
+        elif address and address != "local":
+            stack.enter_context(joined(address))
+        else:
+            check_fit([machine := this_machine()], asked, grows=False)
+            stack.enter_context(embedded(machine))
+        logging.getLogger("ray.tune").setLevel(logging.ERROR)
+        cluster = Cluster([], False, _has_autoscaler())
+        cluster.refresh()
+        cluster.embedded = address in (None, "", "local") and len(cluster.nodes) == 1 and not cluster.grows
+        check_fit(cluster.nodes, asked, cluster.grows)
+        yield cluster

@@ -1,21 +1,32 @@
 """A search from end to end."""
 
+import errno
 import json
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hsitune.data.splits import digest
+from hsitune.errors import UserError
 from hsitune.files import write_whole
+from hsitune.pipeline.model import Model
 from hsitune.report.progress import Display
 from hsitune.report.result import Result
+from hsitune.report.stored import read_result
 from hsitune.report.trials import Trial
-from hsitune.search.cluster import connected
-from hsitune.search.study import Study, open_study, what_changed
-from hsitune.spec.plan import make_plan
+from hsitune.search.cluster import Cluster, connected
+from hsitune.search.resources import MOST_THREADS
+from hsitune.search.study import Study, open_study, read_trials, what_changed
+from hsitune.spec.plan import Plan, make_plan
+from hsitune.spec.schema import Resources
+from hsitune.tracking.server import outside_uri
 from hsitune.tracking.tracker import Tracker
 from hsitune.workspace import Workspace
+
+if TYPE_CHECKING:
+    from hsitune.tracking.runs import StudyRuns
 
 
 def run(
@@ -41,77 +52,110 @@ def run(
         display.say(
             f"The {' and '.join(changed)} changed since the last study of {plan.spec.name}: starting a new study."
         )
-    home.create()
-    with open_study(home, plan) as study:
-        search = plan.spec.search
-        request = json.dumps([search.trials, search.seconds, plan.ensemble, search.final_fit, trial])
-        if result := _finished(study, request):
-            display.say("This study has finished. Raise search.trials or search.time to extend it.")
-        else:
-            result = _search(home, study, display, address, trial)
-            write_whole(study.folder / "result.json", result.model_dump_json().encode())
-            write_whole(study.folder / "finished", _stamp(study, request))
+    search, folder = plan.spec.search, home.study_folder(plan.spec.name, plan.identity)
+    # `finished` holds the request that the stored result answers.
+    request = [search.trials, search.seconds, plan.ensemble, search.final_fit, trial, digest(outside_uri() or "")]
+    finished, stamp = folder / "finished", json.dumps(request).encode()
+    if finished.exists() and finished.read_bytes() == stamp and (result := read_result(folder)):
+        display.say("This study has finished. Raise search.trials or search.time to extend it.")
+        result.history = read_trials(folder)
+        return result
+
+    with _explaining_full_disk(home), ExitStack() as ray:
+        cluster = ray.enter_context(connected(address, search.resources))
+        home.create()
+        with open_study(home, plan) as study, _tracking(home, study, display) as tracker:
+            finished.unlink(missing_ok=True)
+            result, model, key = _search(home, study, cluster, tracker, display, trial)
+            ray.close()
+            tracker.finish(lambda runs: _register(home, plan, runs, result, model, key))
+            write_whole(folder / "result.json", result.model_dump_json().encode())
+            write_whole(finished, stamp)
+            for path in study.store.glob("refit-*"):  # the winner's may serve again when the study is extended
+                if int(path.name.split("-")[1]) not in result.best.members:
+                    path.unlink()
     result.history = study.trials
     return result
 
 
-def _stamp(study: Study, request: str) -> bytes:
-    return f"{len(study.trials)} {request}".encode()
+@contextmanager
+def _explaining_full_disk(home: Workspace) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        codes = {getattr(cause, "errno", None) for cause in (error, error.__cause__, *error.args)}
+        # SQLite's and MLflow's errors carry no code.
+        if codes & {errno.ENOSPC, errno.EDQUOT} or (home.exists and shutil.disk_usage(home.root).free < 2**16):
+            raise UserError(
+                f"The disk is full, at {home.root} or the temporary folder. Every finished trial is saved: "
+                "free some space, and run the same command to go on."
+            ) from error
+        raise
 
 
-def _finished(study: Study, request: str) -> Result | None:
-    """The stored result, if it answers this very request."""
-    stamp = study.folder / "finished"
-    if stamp.exists() and stamp.read_bytes() == _stamp(study, request):
-        return Result.model_validate_json((study.folder / "result.json").read_bytes())
-    return None
-
-
-def _search(home: Workspace, study: Study, display: Display, address: str | None, chosen: int | None) -> Result:
-    plan = study.plan
-    tracker = Tracker(home, plan.spec.name, plan.identity)
+@contextmanager
+def _tracking(home: Workspace, study: Study, display: Display) -> Iterator[Tracker]:
+    tracker = Tracker(home, study.plan.spec.name, study.plan.identity, display.say)
     for trial in study.trials:
         if trial.state != "running":
             tracker.log(trial)
-    if study.trials:
-        display.say(f"Going on with study {plan.identity}, which has {len(study.trials)} trials.")
     try:
-        with connected(address) as cluster:
-            # These import Ray, which must wait until `connected` has set its switches.
-            from hsitune.search.conclusion import Conclusion
-            from hsitune.search.driver import Driver
-            from hsitune.search.scheduler import run_trials
-            from hsitune.search.store import Store
-            from hsitune.search.worker import Job
-
-            store = Store.start(study.folder / "store")
-
-            def ended(trial: Trial) -> None:
-                store.acting_for(trial.number).release()
-                tracker.log(trial)
-                display.trial_ended(trial)
-
-            job = Job(plan.training_sets(plan.splits), plan.objective, plan.spec.search.seed, plan.plugins, store)
-            driver = Driver(study, ended)
-            if driver.has_work:
-                with display.watching(study.trials):
-                    run_trials(driver, job, cluster)
-            if len(driver.exhausted) == len(plan.groups):
-                display.say("Every setting of the space has been tried.")
-            conclusion = Conclusion(home, study, job, chosen)
-            result, model = conclusion.conclude(cluster, display)
-            store.stop()
-
-        runs = tracker.drain()
-        from hsitune.tracking.registry import register_winner
-
-        basis = digest(plan.survey.digest, plan.splits[0].validation)
-        result.promotion = register_winner(home, runs, model, result, conclusion.key, basis)
-        result.model = f"models:/{result.name}/{result.promotion.version}"
-        runs.log_result(result)
-        runs.close("FINISHED")
+        yield tracker
     except BaseException as error:
-        with suppress(Exception):  # the first error is the one to report
-            tracker.drain().close("FAILED" if isinstance(error, Exception) else "KILLED")
+        tracker.abandon("FAILED" if isinstance(error, Exception) else "KILLED")
         raise
-    return result
+
+
+def _resources(plan: Plan, cluster: Cluster) -> Resources:
+    """One core a trial, unless the search has too few trials to fill this machine so."""
+    search = plan.spec.search
+    if search.resources.cpu or not search.trials or not cluster.embedded:
+        return search.resources
+    share = int(cluster.cpus) // (search.trials * len(plan.groups))
+    return search.resources.model_copy(update={"cpu": max(1, min(share, MOST_THREADS))})
+
+
+def _search(
+    home: Workspace, study: Study, cluster: Cluster, tracker: Tracker, display: Display, chosen: int | None
+) -> tuple[Result, Model, str]:
+    """The result, the model, and the key that names it. These imports wait until `connected` has set Ray's switches."""
+    from hsitune.search.conclusion import Conclusion
+    from hsitune.search.driver import Driver
+    from hsitune.search.store import Store
+    from hsitune.search.worker import Job
+
+    plan, store = study.plan, Store.start(study.store)
+
+    def ended(trial: Trial) -> None:
+        store.acting_for(trial.number).release()
+        tracker.log(trial)
+        display.trial_ended(trial)
+
+    try:
+        if study.trials:
+            display.say(f"Going on with study {plan.identity}, which has {len(study.trials)} trials.")
+        driver, asked = Driver(study, ended), _resources(plan, cluster)
+        if driver.has_work:
+            cluster.warm(cluster.request(asked, False), (plan.spec.search.trials or 10**6) * len(plan.groups))
+        job = Job(plan.training_sets(plan.splits), plan.objective, plan.spec.search.seed, plan.plugins, store)
+        if driver.has_work:
+            from hsitune.search.scheduler import run_trials
+
+            tracker.start()  # only now, or importing MLflow would hold up the first trial
+            with display.watching(study.trials):
+                run_trials(driver, job, cluster, asked, display.say)
+        if len(driver.exhausted) == len(plan.groups):
+            display.say("Every setting of the space has been tried.")
+        conclusion = Conclusion(home, study, job, chosen)
+        return *conclusion.conclude(cluster, display), conclusion.key
+    finally:
+        store.stop()
+
+
+def _register(home: Workspace, plan: Plan, runs: "StudyRuns", result: Result, model: Model, key: str) -> None:
+    from hsitune.tracking.registry import register_winner
+
+    basis = digest(plan.survey.digest, plan.splits[0].validation)
+    result.promotion = register_winner(home, runs, model, result, key, basis)
+    result.model = f"models:/{result.name}/{result.promotion.version}"
+    runs.log_result(result)

@@ -52,7 +52,7 @@ def read_trials(folder: Path) -> list[Trial]:
 
 class Study:
     def __init__(self, folder: Path, plan: Plan) -> None:
-        self.folder, self.plan = folder, plan
+        self.folder, self.plan, self.store = folder, plan, folder / "store"
         header, journal = folder / "study.json", folder / "study.journal"
         if header.exists():
             check_format(json.loads(header.read_bytes()).get("format"), FORMAT, f"The study in {folder}")

@@ -4,19 +4,19 @@ from typing import Any
 
 from ray import tune
 
-from hsitune.search.cluster import Request
 from hsitune.search.worker import Job, run_trial
 
 
-def placement(request: Request) -> tune.PlacementGroupFactory:
-    return tune.PlacementGroupFactory([{"CPU": request.cpu, "GPU": request.gpu}])
+class NoStorage:
+    """In place of Tune's storage, which every node would have to see. Tune skips a storage that is false."""
+
+    trial_dir_name = experiment_dir_name = "none"
+
+    def __bool__(self) -> bool:
+        return False
 
 
 class TrialActor(tune.Trainable):
-    @classmethod
-    def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
-        return placement(config["order"].request)
-
     def setup(self, config: dict[str, Any], job: Job) -> None:  # type: ignore[override]
         self.job = job
         self.reset_config(config)
@@ -27,3 +27,6 @@ class TrialActor(tune.Trainable):
 
     def step(self) -> dict[str, Any]:
         return {"report": next(self.reports)}
+
+    def _setup_logdir(self) -> None:
+        """A trial has no folder."""

@@ -8,19 +8,20 @@ from dataclasses import dataclass
 
 import numpy as np
 import ray
+import safetensors.numpy
 import torch
-from threadpoolctl import threadpool_limits
 
 from hsitune.data.training_set import TrainingSet
+from hsitune.methods.base import STAGES
 from hsitune.methods.plugins import load_plugin
+from hsitune.methods.storage import dump_method, load_method
 from hsitune.pipeline.cache import Cache
-from hsitune.pipeline.model import Model, Tile
-from hsitune.pipeline.pipeline import Params
-from hsitune.pipeline.storage import dump_method
+from hsitune.pipeline.pipeline import Params, Pipeline
 from hsitune.pipeline.validation import Progress, Validation, refit
 from hsitune.report.trials import State
-from hsitune.search.cluster import Request
-from hsitune.search.store import Store
+from hsitune.search.resources import Request
+from hsitune.search.store import Store, StoreFailed
+from hsitune.search.threads import use_threads
 from hsitune.training.context import Context, OutOfTime
 
 OUT_OF_TIME = "The search's time ran out."
@@ -52,7 +53,6 @@ class Job:
     def enter(self, owner: object, request: Request) -> Context:
         for source in self.plugins:
             load_plugin(source)
-        use_threads(request.cpu)
         _cache.shared = self.store.acting_for(owner)
         return Context(self.seed, request.device if torch.cuda.is_available() else "cpu")
 
@@ -69,18 +69,13 @@ class Order:
     must_score: bool = False  # its first step runs whatever the time, as its group has no score yet
 
 
-def use_threads(cpus: float) -> None:
-    """Ray starts a worker with as many threads as its first task has CPUs, and may reuse it for another."""
-    if torch.get_num_threads() != (threads := max(1, int(cpus))):
-        torch.set_num_threads(threads)
-        threadpool_limits(threads)
-
-
 def run_trial(job: Job, order: Order) -> Iterator[Report]:
     """Whatever the trial raises becomes its last report, so that it fails alone and the worker lives on."""
     node, progress = ray.get_runtime_context().get_node_id(), Progress()
     deadline = time.monotonic() + order.seconds
     try:
+        use_threads(order.request.cpu)
+        torch.cuda.empty_cache()  # what the last trial held, for the others on the card
         context = job.enter(order.number, order.request)
         context.deadline = math.inf if order.must_score else deadline
         validation = Validation(order.params, job.sets[order.split], job.objective, context, _cache)
@@ -100,30 +95,24 @@ def run_trial(job: Job, order: Order) -> Iterator[Report]:
         yield Report(progress, node, "complete")
     except OutOfTime:
         yield Report(progress, node, "pruned", OUT_OF_TIME)
+    except StoreFailed:
+        raise
     except Exception as error:
         yield Report(progress, node, "failed", f"{type(error).__name__}: {error}")
 
 
-def refit_member(
-    job: Job, number: int, params: Params, epoch: int, data: int, request: Request
-) -> tuple[list[bytes], float]:
-    """The fitted stages, and the seconds that fitting took."""
+def refit_member(job: Job, key: str, params: Params, epoch: int, data: int, request: Request) -> None:
+    """Leave in the store, under `key`, the fitted stages and the seconds that fitting took."""
     start = time.perf_counter()
-    context = job.enter(f"refit-{number}", request)
+    context = job.enter(key, request)
     try:
         pipeline = refit(params, epoch, job.sets[data], context, _cache)
     finally:
-        job.store.acting_for(f"refit-{number}").release()
-    return [dump_method(method) for method in pipeline.stages], time.perf_counter() - start
+        job.store.acting_for(key).release()
+    fitted = {method.stage: np.frombuffer(dump_method(method), np.uint8) for method in pipeline.stages}
+    job.store.put(key, safetensors.numpy.save(fitted | {"seconds": np.array([time.perf_counter() - start])}))
 
 
-def classify_tile(
-    model: Model | dict[str, bytes], tile: Tile, request: Request
-) -> tuple[tuple[slice, slice], np.ndarray, float]:
-    """Where the tile lies, its class ids, and the seconds that they took."""
-    use_threads(request.cpu)
-    model = model if isinstance(model, Model) else Model.from_files(model)
-    start = time.perf_counter()
-    ids = np.zeros(tile.wanted.shape, np.int32)
-    ids[tile.wanted] = model.ids(model.classify(tile))
-    return (tile.rows, tile.columns), ids, time.perf_counter() - start
+def refitted(content: bytes) -> tuple[Pipeline, float]:
+    arrays = safetensors.numpy.load(content)
+    return Pipeline(*(load_method(arrays[stage].tobytes()) for stage in STAGES)), float(arrays["seconds"][0])

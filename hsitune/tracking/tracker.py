@@ -1,47 +1,122 @@
-"""Logging on a thread of its own, so that MLflow never holds up the search."""
+"""Logging on a thread of its own, so that MLflow never holds up the search, even when it is down."""
 
-import queue
 import threading
-from typing import TYPE_CHECKING
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, TypeVar
 
+from hsitune.errors import UserError
 from hsitune.report.trials import Trial
+from hsitune.tracking.server import describe_failure, is_outage
 from hsitune.workspace import Workspace
 
 if TYPE_CHECKING:
     from hsitune.tracking.runs import StudyRuns
 
+PAUSE = 2.0  # seconds between tries
+PATIENCE = 120.0  # seconds for which a finished search waits for a server that is down
+GRACE = 5.0  # seconds that a stopped search spends on logging
+
+Answer = TypeVar("Answer")
+
 
 class Tracker:
-    def __init__(self, workspace: Workspace, name: str, study: str) -> None:
-        self._key = workspace, name, study
-        self._trials: list[Trial] = []
-        self._waiting: queue.SimpleQueue[Trial | None] = queue.SimpleQueue()
+    """After a failure it reads back what the server holds, so that a call whose answer was lost is not made twice."""
+
+    def __init__(self, workspace: Workspace, name: str, study: str, say: Callable[[str], None]) -> None:
+        self._key, self._say = (workspace, name, study), say
+        self._waiting: deque[Trial] = deque()
         self._runs: StudyRuns | None = None
+        self._failing = False
+        self._wake, self._closing = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._work, name="tracker", daemon=True)
+
+    def start(self) -> None:
+        """Without this, `finish` does all the logging."""
         self._thread.start()
 
     def log(self, trial: Trial) -> None:
-        self._trials.append(trial)
-        self._waiting.put(trial)
+        self._waiting.append(trial)
+        self._wake.set()
 
-    def _open(self) -> "StudyRuns":
+    def finish(self, last: Callable[["StudyRuns"], Answer]) -> Answer:
+        """Log every trial, then call `last`, which must be safe to call again, and close the study's run."""
+        self._stop_thread(None)
+
+        def all_of_it(runs: "StudyRuns") -> Answer:
+            answer = last(runs)
+            runs.close("FINISHED")
+            return answer
+
+        deadline, told = time.monotonic() + PATIENCE, False
+        while True:
+            try:
+                return self._attempt(all_of_it)
+            except Exception as error:
+                if not (reason := describe_failure(error)):
+                    raise
+                if not is_outage(error) or time.monotonic() > deadline:
+                    raise UserError(
+                        f"{reason} The search and its test are saved: once that is put right, run the same command "
+                        "to log the trials and register the model."
+                    ) from error
+                if not told:
+                    self._say(f"{reason} Waiting up to {PATIENCE:g} s for it.")
+                    told = True
+            time.sleep(PAUSE)
+
+    def abandon(self, status: str) -> None:
+        """Close the study's run if that can be done soon. The next attempt logs whatever is left."""
+        self._stop_thread(GRACE)
+        if runs := self._runs:
+
+            def close() -> None:
+                with suppress(Exception):
+                    runs.close(status)
+
+            closer = threading.Thread(target=close, daemon=True)
+            closer.start()
+            closer.join(GRACE)
+
+    def _stop_thread(self, timeout: float | None) -> None:
+        self._closing.set()
+        self._wake.set()
+        if self._thread.is_alive():
+            self._thread.join(timeout)
+
+    def _attempt(self, then: Callable[["StudyRuns"], Answer]) -> Answer:
         from hsitune.tracking.runs import StudyRuns
 
-        return StudyRuns(*self._key)
+        try:
+            self._runs = runs = self._runs or StudyRuns(*self._key)
+            while self._waiting:
+                runs.log_trial(self._waiting[0])
+                self._waiting.popleft()
+            return then(runs)
+        except Exception as error:
+            if describe_failure(error):
+                self._runs = None
+            raise
 
     def _work(self) -> None:
-        try:
-            self._runs = self._open()
-            while trial := self._waiting.get():
-                self._runs.log_trial(trial)
-        except Exception:  # the study has the trials; `drain` tries again, and raises
-            self._runs = None
-
-    def drain(self) -> "StudyRuns":
-        """Wait until every trial is logged."""
-        self._waiting.put(None)
-        self._thread.join()
-        self._runs = self._runs or self._open()
-        for trial in self._trials:
-            self._runs.log_trial(trial)
-        return self._runs
+        while True:
+            self._wake.clear()
+            last = self._closing.is_set()
+            try:
+                self._attempt(lambda runs: None)
+            except Exception as error:  # the study has the trials, and `finish` raises what persists
+                self._runs = None
+                if not self._failing:
+                    self._say(f"{describe_failure(error) or error} The search goes on; its runs will be filled in.")
+                self._failing = True
+                if self._closing.wait(PAUSE):
+                    return
+                continue
+            if self._failing:
+                self._say("MLflow is back, and has every trial.")
+            self._failing = False
+            if last:
+                return
+            self._wake.wait()

@@ -1,0 +1,114 @@
+"""A Ray of this process's own, which listens on loopback alone and calls no outside address."""
+
+import logging
+import os
+import shutil
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from unittest import mock
+
+import psutil
+
+from hsitune.offline import keep_ray_on_loopback
+from hsitune.search.resources import Node
+
+HERE = Path(__file__).parent
+IDLE_AGENT = [sys.executable, "-I", "-S", str(HERE / "idle_agent.py")]
+SYSTEM = {
+    "enable_metrics_collection": False,
+    "enable_pipe_based_agent_to_parent_health_check": True,
+    "enable_worker_prestart": False,
+    "prestart_worker_first_driver": False,
+    "worker_niceness": 0,  # at Ray's 15, any other program on the machine eats a search's time
+    "task_events_report_interval_ms": 0,
+    "idle_worker_killing_time_threshold_ms": 30_000,  # a worker that has done its imports waits for its trial
+}
+
+
+def this_machine() -> Node:
+    """The cores that this process may use, and the GPUs that torch can."""
+    keep_ray_on_loopback()
+    import torch
+    from ray._private.utils import get_num_cpus
+
+    cpus = get_num_cpus(override_docker_cpu_warning=True)
+    if hasattr(os, "sched_getaffinity"):
+        cpus = min(cpus, len(os.sched_getaffinity(0)))
+    return Node("", max(1, cpus), torch.cuda.device_count())
+
+
+@contextmanager
+def quiet_start() -> Iterator[None]:
+    """Within this, `ray.init` leaves SIGTERM to us, and does not go on to print what the cluster announces."""
+    handler = signal.getsignal(signal.SIGTERM)
+    with mock.patch("ray._private.utils.set_sigterm_handler"), mock.patch("ray._private.worker.listen_error_messages"):
+        yield
+    if handler is not None and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, handler)  # Ray's C++ core puts in one that prints a stack
+
+
+@contextmanager
+def embedded(machine: Node) -> Iterator[None]:
+    """Only the parts of Ray that a search needs. Tasks and actors cannot have a `runtime_env` on it."""
+    keep_ray_on_loopback()
+    import ray
+    from ray._private import node, parameter, services
+
+    lean = partial(
+        parameter.RayParams,
+        no_monitor=True,
+        include_log_monitor=False,
+        worker_path=str(HERE / "worker_main.py"),
+    )
+    session = None
+    try:
+        with ExitStack() as patches:
+            patches.enter_context(quiet_start())
+            # The API server probes the clouds' metadata addresses whatever the settings say.
+            patches.enter_context(mock.patch.object(node.Node, "start_api_server"))
+            patches.enter_context(mock.patch.object(parameter, "RayParams", lean))
+            agent = "_build_python_executable_command_memory_profileable"
+            patches.enter_context(mock.patch.object(services, agent, return_value=IDLE_AGENT))
+            patches.enter_context(mock.patch("ray._private.utils.get_dashboard_dependency_error"))
+            session = ray.init(
+                "local",
+                num_cpus=int(machine.cpus),
+                num_gpus=int(machine.gpus),
+                resources={"TPU": 0},
+                include_dashboard=False,
+                log_to_driver=False,
+                logging_level=logging.ERROR,
+                _system_config=dict(SYSTEM),
+            ).address_info["session_dir"]
+        yield
+    except Exception:
+        session = None  # its logs may say what went wrong
+        raise
+    finally:
+        _stop()
+        if session:
+            shutil.rmtree(session, ignore_errors=True)
+
+
+def _stop() -> None:
+    """Nothing in Ray needs saving, so its processes are killed rather than asked and waited for."""
+    import ray
+
+    if head := ray._private.worker._global_node:
+        end_all = head.kill_all_processes
+
+        def kill(**_: object) -> None:
+            with suppress(psutil.Error, KeyError):
+                workers = psutil.Process(head.all_processes["raylet"][0].process.pid).children(recursive=True)
+                for worker in workers:
+                    with suppress(psutil.Error):
+                        worker.kill()
+            end_all(check_alive=False, allow_graceful=False, wait=True)
+
+        head.kill_all_processes = kill
+    ray.shutdown()

@@ -1,0 +1,32 @@
+"""Keeping a process to the cores that it holds."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from threadpoolctl import threadpool_limits
+
+_limit: int | None = None
+
+
+def use_threads(cpus: float) -> None:
+    """In a worker, which Ray may have started for another task. The variables reach libraries loaded later."""
+    global _limit
+    if _limit != (count := max(1, int(cpus))):
+        _limit = count
+        os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), str(count)))
+        torch.set_num_threads(count)
+        threadpool_limits(count)
+
+
+@contextmanager
+def threads(cpus: float) -> Iterator[None]:
+    """In the driver, which is the user's own process, and is left as it was."""
+    before, count = torch.get_num_threads(), max(1, int(cpus))
+    try:
+        with threadpool_limits(count):
+            torch.set_num_threads(count)
+            yield
+    finally:
+        torch.set_num_threads(before)
