@@ -1,19 +1,19 @@
 """Class maps and class probabilities as files."""
 
 import re
-import warnings
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
 
 from hsitune.data.formats import gdal
 from hsitune.data.scene import Georeference
+from hsitune.data.writers import braced, envi_pair, map_fields, profile
 from hsitune.errors import UserError
 from hsitune.report.colours import Colour
 
@@ -62,7 +62,7 @@ def check_outputs(path: Path, probabilities: Path | None, inputs: Sequence[Path]
             if same or (beside and f"{source.name}.".startswith(f"{output.stem}.")):
                 raise UserError(f"Writing {output} would overwrite the input {source} or its header. Use another name.")
     if suffix in ENVI:
-        binary, header = _envi_pair(path)
+        header, binary = envi_pair(path)
         ours = header.is_file() and ENVI_MARK.encode() in header.read_bytes()
         if (others := [file for file in (header, binary) if file.exists()]) and not ours:
             raise UserError(f"Writing {path} would overwrite {others[0]}, which is not a map. Use another name.")
@@ -111,11 +111,12 @@ def probability_file(
     path: Path, size: tuple[int, int], legend: Legend, grid: Georeference | None
 ) -> Iterator[Callable[[slice, slice, np.ndarray], None]]:
     """Yield a function that writes a window, rows × columns × classes, to a GeoTIFF with a band for each class."""
+    import rasterio
     from rasterio.windows import Window
 
     count = len(legend.colours)
     options = {"count": count, "dtype": "float32", "nodata": np.nan, "tiled": True, "interleave": "band"}
-    with gdal.environment(), _create(path, "GTiff", size, grid, **options) as file:
+    with gdal.environment(), rasterio.open(path, "w", "GTiff", *size[::-1], **options, **profile(grid)) as file:
         file.descriptions = [legend.label(id_) for id_ in legend.colours]
         yield lambda rows, columns, values: file.write(
             np.moveaxis(values, 2, 0), window=Window.from_slices(rows, columns)
@@ -124,22 +125,12 @@ def probability_file(
         raise OSError("the file was cut short")
 
 
-def _create(path: Path | str, driver: str, size: tuple[int, ...], grid: Georeference | None, **options: Any) -> Any:
-    import rasterio
-
-    if grid:
-        options |= {"crs": grid.crs, "transform": rasterio.Affine(*grid.transform[:6])}
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
-        return rasterio.open(path, "w", driver, size[1], size[0], **options)
-
-
 def _write_geotiff(path: Path, ids: np.ndarray, legend: Legend, grid: Georeference | None) -> None:
     from rasterio.io import MemoryFile
 
     options = {"count": 1, "dtype": ids.dtype, "nodata": 0, "compress": "deflate", "tiled": True}
-    with MemoryFile() as memory:
-        with _create(memory.name, "GTiff", ids.shape, grid, **options) as file:
+    with gdal.environment(), MemoryFile() as memory:
+        with memory.open("GTiff", *ids.shape[::-1], **options, **profile(grid)) as file:
             if legend.largest <= LARGEST_IN_A_TABLE:
                 file.write_colormap(1, {0: (0, 0, 0, 0)} | {id_: (*rgb, 255) for id_, rgb in legend.colours.items()})
             file.update_tags(1, **{f"CLASS_{id_}": name for id_, name in legend.names.items()})
@@ -155,23 +146,26 @@ def _write_geotiff(path: Path, ids: np.ndarray, legend: Legend, grid: Georeferen
         ElementTree.ElementTree(dataset).write(f"{path}.aux.xml", "utf-8")
 
 
-def _envi_pair(path: Path) -> tuple[Path, Path]:
-    return (path.with_suffix(".img"), path) if path.suffix.lower() == ".hdr" else (path, path.with_suffix(".hdr"))
-
-
 def _write_envi(path: Path, ids: np.ndarray, legend: Legend, grid: Georeference | None) -> None:
-    """GDAL words the grid; it has no call for the class tables."""
-    binary, header = _envi_pair(path)
-    with TemporaryDirectory() as folder:
-        _create(Path(folder) / "map.img", "ENVI", ids.shape, grid, count=1, dtype=ids.dtype, nodata=0).close()
-        text = (Path(folder) / "map.hdr").read_text("utf-8")
-    text = re.sub(r"description = \{.*?\}\n", "", text, flags=re.DOTALL).replace("ENVI Standard", "ENVI Classification")
+    header, binary = envi_pair(path)
     names = [" ".join(re.sub(r"[,{}]", " ", name).split()) or "unused" for name in legend.name_table()]
-    lookup = [", ".join(map(str, legend.colours.get(id_, (0, 0, 0)))) for id_ in range(len(names))]
-    text += f"description = {{{ENVI_MARK}}}\nclasses = {len(names)}\n"
-    for key, entries in (("class names", names), ("class lookup", lookup)):
-        text += f"{key} = {{\n " + ",\n ".join(entries) + "}\n"
-    header.write_text(text, "utf-8")
+    fields = {
+        "description": f"{{{ENVI_MARK}}}",
+        "lines": ids.shape[0],
+        "samples": ids.shape[1],
+        "bands": 1,
+        "header offset": 0,
+        "file type": "ENVI Classification",
+        "data type": 1 if ids.itemsize == 1 else 12,
+        "interleave": "bsq",
+        "byte order": int(sys.byteorder == "big"),
+        **map_fields(grid),
+        "data ignore value": 0,
+        "classes": len(names),
+        "class names": braced(names),
+        "class lookup": braced([", ".join(map(str, legend.colours.get(id_, (0, 0, 0)))) for id_ in range(len(names))]),
+    }
+    header.write_text("ENVI\n" + "".join(f"{key} = {value}\n" for key, value in fields.items()), "utf-8")
     binary.write_bytes(ids.data)
 
 
