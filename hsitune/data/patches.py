@@ -27,7 +27,7 @@ class Patches:
 
     def cut(self, corners: Tensor, augment: bool = False) -> Tensor:
         index = self.index.view(-1)
-        offsets = self.offsets[torch.randint(8, corners.shape)] if augment else self.offsets[0]
+        offsets = self.offsets[torch.randint_like(corners, 8)] if augment else self.offsets[0]
         sources = index[corners[:, None] + offsets]
         centres = index[corners + self.side // 2 * (self.index.shape[1] + 1)]
         sources = torch.where(sources < 0, centres[:, None], sources)

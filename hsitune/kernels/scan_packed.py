@@ -27,7 +27,7 @@ class _Scan(torch.autograd.Function):
         ctx.save_for_backward(x, delta, A, skip)
         inputs = reverse, sequences(x), sequences(delta), array(A), ctx.BC, array(skip)
         y = empty(*inputs[1].shape)
-        spread(lambda *part: _forward(*part, *inputs, y, empty(3, y.shape[2], LANES)), len(y) * y.shape[1])
+        spread(lambda *part: _forward(*part, *inputs, y, empty(3, y.shape[2] | 1, LANES)), len(y) * y.shape[1])
         return shaped(y, x)
 
     @staticmethod
@@ -40,7 +40,7 @@ class _Scan(torch.autograd.Function):
 
         def part(start: int, stop: int) -> np.ndarray:
             dBC = full(0, *ctx.BC.shape)
-            _backward(start, stop, *inputs, dx, ddelta, dA, dBC, dskip, empty(7, length, LANES))
+            _backward(start, stop, *inputs, dx, ddelta, dA, dBC, dskip, empty(7, length | 1, LANES))
             return dBC
 
         dBC = summed(spread(part, channels * groups))[:, :, ctx.order].swapaxes(0, 1).copy()
@@ -68,7 +68,7 @@ def _forward(
 ) -> None:
     x, delta, BC, y, rows = vectors(inputs), vectors(deltas), vectors(selections), vectors(outputs), vectors(scratch)
     step, drive, sums = rows[0], rows[1], rows[2]
-    (channels, size), length = A.shape, len(step)
+    (channels, size), length = A.shape, x.shape[2]
     for job in range(start, stop):
         g, e = divmod(job, channels)
         for t in range(length):
@@ -105,8 +105,8 @@ def _backward(
     """Recomputes one state at a time along the whole sequence, which stays in the cache, and walks back through it."""
     x, delta, BC, dy, rows = vectors(inputs), vectors(deltas), vectors(selections), vectors(doutputs), vectors(scratch)
     dx, ddelta, dBC = vectors(dinputs), vectors(ddeltas), vectors(dselections)
-    step, drive, dsums, dstep, ddrive, decay, kept = rows[0], rows[1], rows[2], rows[3], rows[4], rows[5], rows[6]
-    (channels, size), length = A.shape, len(step)
+    step, drive, dsums, dstep, ddrive, decay, before = rows[0], rows[1], rows[2], rows[3], rows[4], rows[5], rows[6]
+    (channels, size), length = A.shape, x.shape[2]
     for job in range(start, stop):
         g, e = divmod(job, channels)
         for t in range(length):
@@ -117,18 +117,18 @@ def _backward(
             B, C, dB, dC = BC[g, s], BC[g, size + s], dBC[g, s], dBC[g, size + s]
             state, dstate, drate, a, rate = splat(0), splat(0), splat(0), splat(A[e, s]), splat(A[e, s] * LOG2E)
             for t in range(length):
-                factor = exp2(step[t] * rate)
-                decay[t], kept[t] = factor, factor * state
-                state = factor * state + drive[t] * B[t]
+                decay[t], before[t] = exp2(step[t] * rate), state
+                state = decay[t] * state + drive[t] * B[t]
                 dC[t] += dsums[t] * state
+            factor = splat(0)
             for t in range(length - 1, -1, -1):
-                dstate += dsums[t] * C[t]
-                dexponent = dstate * kept[t]
+                dstate = dstate * factor + dsums[t] * C[t]
+                factor = decay[t]
+                dexponent = dstate * (factor * before[t])
                 drate += dexponent * step[t]
                 dstep[t] += dexponent * a
                 ddrive[t] += dstate * B[t]
                 dB[t] += dstate * drive[t]
-                dstate *= decay[t]
             dA[g, e, s] = total(drate)
         sums = splat(0)
         for t in range(length):

@@ -129,7 +129,7 @@ class Network(Classifier):
     def batches(self, image: Image, rows: np.ndarray, columns: np.ndarray) -> Iterator[Tensor]:
         """The patches of those pixels, in batches sized for prediction."""
         patches = self._patches(image)
-        size = min(256, max(16, BATCH_VALUES // (self.shape.channels * self.patch**2)))
+        size = 16 * min(16, max(2, BATCH_VALUES // (16 * self.shape.channels * self.patch**2)))  # kernels take 16s
         return map(patches.cut, patches.corners(rows, columns).split(size if self.device == "cpu" else 8 * size))
 
     def predict(self, image: Image, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:

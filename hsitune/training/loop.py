@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from hsitune.training.context import Context
 from hsitune.training.optimizer import Optimizer
 
 SCHEDULES = ("constant", "cosine", "linear", "step")
+NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d)
 
 
 class Diverged(ArithmeticError):
@@ -64,6 +65,7 @@ class Training:
         module.zero_grad()
         keep_freed_memory()
         self.epoch = 0
+        self._norms = [layer for layer in module.modules() if isinstance(layer, NORMS) and layer.momentum]
         on_gpu = context.device.startswith("cuda")
         self._mixed = recipe.mixed_precision and on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
 
@@ -75,12 +77,14 @@ class Training:
             self.module.train()
             order = torch.randperm(self.samples).to(self.context.device)
             total = torch.zeros((), device=self.context.device)
-            for number, batch in enumerate(order.tensor_split(batches)):
+            for step, batch in enumerate(order.tensor_split(batches), self.epoch * batches):
                 self.context.check_time()
-                with torch.autocast("cuda", torch.bfloat16) if self._mixed else nullcontext():
+                precision = torch.autocast("cuda", torch.bfloat16) if self._mixed else nullcontext()
+                # Batch norm's running statistics forget their start at once, and mostly reflect the last epoch.
+                with precision, _least_momentum(self._norms, min(1.0, max(1 / (step + 1), 1.5 / batches))):
                     loss = self.loss(batch)
                 loss.backward()
-                self.optimizer.step(self.recipe.rate(self.epoch * batches + number, self.recipe.epochs * batches))
+                self.optimizer.step(self.recipe.rate(step, self.recipe.epochs * batches))
                 total += loss.detach()
             self.epoch += 1
             if not math.isfinite(mean := total.item() / batches):
@@ -94,3 +98,15 @@ class Training:
         self.epoch = state["epoch"]
         self.module.load_state_dict(state["module"])
         self.optimizer.load(state["optimizer"])
+
+
+@contextmanager
+def _least_momentum(norms: list[Any], least: float) -> Iterator[None]:
+    own = {norm: norm.momentum for norm in norms if norm.momentum < least}
+    for norm in own:
+        norm.momentum = least
+    try:
+        yield
+    finally:
+        for norm, momentum in own.items():
+            norm.momentum = momentum

@@ -1,0 +1,61 @@
+import copy
+from functools import partial
+
+import pytest
+import torch
+from torch import nn
+
+from hsitune.training.context import Context
+from hsitune.training.loop import Recipe, Training
+from hsitune.training.optimizer import OPTIMIZERS, Optimizer
+
+TORCH = {
+    "adam": torch.optim.Adam,
+    "adamw": torch.optim.AdamW,
+    "nadam": torch.optim.NAdam,
+    "sgd": partial(torch.optim.SGD, momentum=0.9),
+}
+
+
+@pytest.mark.parametrize("kind", OPTIMIZERS)
+def test_optimizers_are_torchs(kind):
+    torch.manual_seed(0)
+    ours, x = nn.Linear(3, 2), torch.randn(5, 3)
+    theirs, unused = copy.deepcopy(ours), nn.Parameter(torch.ones(1))
+    ours.bias.no_weight_decay = True
+    optimizer = Optimizer([*ours.parameters(), unused], kind, 0.1, 0.9)
+    reference = TORCH[kind](
+        [{"params": [theirs.weight], "weight_decay": 0.1}, {"params": [theirs.bias], "weight_decay": 0}], 0.05
+    )
+    for _ in range(4):
+        reference.zero_grad()
+        for layer in (ours, theirs):
+            layer(x).square().mean().backward()
+        optimizer.step(0.05)
+        reference.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+    assert unused.item() == 1
+
+
+def training(kind="adam", epochs=4):
+    torch.manual_seed(0)
+    module, x = nn.Sequential(nn.BatchNorm1d(3), nn.Dropout(0.3), nn.Linear(3, 1)), 50 + torch.randn(40, 3)
+    recipe = Recipe(epochs, 16, 0.05, kind, momentum=0.9, schedule="cosine")
+    return Training(module, lambda batch: module(x[batch]).square().mean(), len(x), recipe, Context())
+
+
+@pytest.mark.parametrize("kind", OPTIMIZERS)
+def test_a_resumed_run_ends_as_an_unbroken_one(kind):
+    whole, stopped, resumed = (training(kind) for _ in range(3))
+    losses = list(whole)
+    next(iter(stopped))
+    resumed.load_state_dict(copy.deepcopy(stopped.state_dict()))
+    assert list(resumed) == losses[1:]
+    torch.testing.assert_close(resumed.module.state_dict(), whole.module.state_dict(), rtol=0, atol=0)
+
+
+def test_running_statistics_are_ready_after_one_short_epoch():
+    run = training(epochs=1)
+    list(run)
+    assert run.module[0].running_mean.tolist() == pytest.approx([50] * 3, abs=1)
+    assert run.module[0].momentum == 0.1
