@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from pydantic import BaseModel
@@ -20,6 +21,7 @@ from hsitune.report.colours import class_colours
 from hsitune.report.map_files import Legend, check_legend, probability_file, staged, write_map
 from hsitune.report.progress import plain_console
 
+T = TypeVar("T")
 # From tiles to the result of `Model.classify` for each, in order. It may read ahead.
 Classify = Callable[[Iterable[Tile]], Iterable[np.ndarray]]
 
@@ -43,23 +45,29 @@ class MapSummary(BaseModel):
     nodata: int
 
 
+def paired(tiles: Iterable[Tile], classify: Callable[[Iterable[Tile]], Iterable[T]]) -> Iterator[tuple[Tile, T]]:
+    """Each tile with its result. `itertools.tee` would hold on to 57 tiles at a time, which is gigabytes."""
+    waiting: deque[Tile] = deque()
+
+    def noted() -> Iterator[Tile]:
+        for tile in tiles:
+            waiting.append(tile)
+            yield tile
+
+    for result in classify(noted()):
+        yield waiting.popleft(), result
+
+
 def classified(
     model: Model, scene: Scene, where: np.ndarray | None = None, classify: Classify | None = None
 ) -> Iterator[tuple[Tile, np.ndarray]]:
     """Each tile with its wanted pixels' probabilities, under a progress bar."""
-    waiting: deque[Tile] = deque()
-
-    def tiles() -> Iterator[Tile]:
-        for tile in model.tiles(scene, where):
-            waiting.append(tile)
-            yield tile
-
     console, total = plain_console(stderr=True), len(model.windows(scene, where))
-    results = (classify or partial(map, model.classify))(tiles())
-    for done, probabilities in enumerate(track(results, "Mapping", total, console=console, transient=True), 1):
+    pairs = paired(model.tiles(scene, where), classify or partial(map, model.classify))
+    for done, pair in enumerate(track(pairs, "Mapping", total, console=console, transient=True), 1):
         if not console.is_terminal and total > 1 and done * 10 // total > (done - 1) * 10 // total:
             console.print(f"Mapped {done} of {total} tiles.")
-        yield waiting.popleft(), probabilities
+        yield pair
 
 
 def map_scene(
