@@ -35,9 +35,7 @@ def _stoppable() -> Iterator[None]:
 def command(
     spec: SpecArgument,
     overrides: SetOption = None,
-    address: Annotated[
-        str | None, typer.Option(help="A Ray cluster to run on: HOST:PORT, or auto.")
-    ] = None,
+    address: Annotated[str | None, typer.Option(help="A Ray cluster to run on: HOST:PORT, or auto.")] = None,
     trial: Annotated[int | None, typer.Option(help="Test and register this trial instead of the winner.")] = None,
     workspace: WorkspaceOption = None,
     as_json: JsonOption = False,

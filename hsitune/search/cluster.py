@@ -7,7 +7,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from importlib import import_module
 from typing import Any
 
 from hsitune.errors import UserError
@@ -45,14 +44,6 @@ class Cluster:
     def slots(self, request: Request) -> int:
         return max(1, sum(node.room(request) for node in self.nodes))
 
-    def warm(self, request: Request, count: int) -> None:
-        """Have workers start on their imports now, while the driver is busy with its own."""
-        import ray
-
-        task = ray.remote(_import_trainable).options(num_cpus=request.cpu, max_retries=0)
-        for _ in range(min(count, self.slots(request)) if self.embedded else 0):
-            task.remote()
-
     def map(self, function: Callable[..., Any], calls: Iterable[tuple[Any, ...]], request: Request) -> Iterator[Any]:
         """Run calls on workers, a few ahead of the results, which come in order."""
         import ray
@@ -77,10 +68,6 @@ class Cluster:
         finally:
             for unwanted in pending if ray.is_initialized() else ():
                 ray.cancel(unwanted, force=True)
-
-
-def _import_trainable() -> None:
-    import_module("hsitune.search.trainable")
 
 
 def _has_autoscaler() -> bool:

@@ -66,7 +66,7 @@ class Controller(TuneController):
         super().__init__(reuse_actors=True, **parts)
         self._on_lost = on_lost
         self._actor_manager = _Workers(PlacementGroupResourceManager())
-        # The stock class has a runtime environment, so it cannot take over a worker that is already warm.
+        # The stock class has a runtime environment, which costs an agent and a second start of Python.
         worker = ray.remote(tune.with_parameters(TrialActor, job=job))
         self._class_cache = SimpleNamespace(get=lambda _: worker)  # type: ignore[assignment]
         self._insufficient_resources_manager = SimpleNamespace(on_no_available_trials=lambda _: None)  # type: ignore[assignment]

@@ -26,7 +26,6 @@ SYSTEM = {
     "prestart_worker_first_driver": False,
     "worker_niceness": 0,  # at Ray's 15, any other program on the machine eats a search's time
     "task_events_report_interval_ms": 0,
-    "idle_worker_killing_time_threshold_ms": 30_000,  # a worker that has done its imports waits for its trial
 }
 
 

@@ -134,16 +134,14 @@ def _search(
     try:
         if study.trials:
             display.say(f"Going on with study {plan.identity}, which has {len(study.trials)} trials.")
-        driver, asked = Driver(study, ended), _resources(plan, cluster)
-        if driver.has_work:
-            cluster.warm(cluster.request(asked, False), (plan.spec.search.trials or 10**6) * len(plan.groups))
+        driver = Driver(study, ended)
         job = Job(plan.training_sets(plan.splits), plan.objective, plan.spec.search.seed, plan.plugins, store)
         if driver.has_work:
             from hsitune.search.scheduler import run_trials
 
             tracker.start()  # only now, or importing MLflow would hold up the first trial
             with display.watching(study.trials):
-                run_trials(driver, job, cluster, asked, display.say)
+                run_trials(driver, job, cluster, _resources(plan, cluster), display.say)
         if len(driver.exhausted) == len(plan.groups):
             display.say("Every setting of the space has been tried.")
         conclusion = Conclusion(home, study, job, chosen)

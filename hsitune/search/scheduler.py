@@ -74,7 +74,7 @@ class _Searcher(tune.search.SearchAlgorithm):
         while not (ready := next((entry for entry in self.waiting if self._slot(entry[1])), None)):
             if len(self.waiting) >= self.driver.slots or not (self._slot(True) or self._slot(False)):
                 return None
-            if not (trial := self.driver.next_trial()):
+            if not (trial := self.driver.next_trial(cpu_only=not self._slot(True))):
                 return None
             self._queue(trial)
         self.waiting.remove(ready)

@@ -55,11 +55,8 @@ def _create_database(path: Path) -> None:
 
 def describe_failure(error: BaseException) -> str | None:
     """A sentence for the user, if the error is that of an MLflow that they named."""
-    if not (uri := outside_uri()) or type(error).__module__.partition(".")[0] not in (
-        "mlflow",
-        "requests",
-        "sqlalchemy",
-    ):
+    library = type(error).__module__.partition(".")[0]
+    if not (uri := outside_uri()) or library not in ("mlflow", "requests", "sqlalchemy"):
         return None
     reason = "is not answering" if is_outage(error) else f"refused: {str(error).splitlines()[0][:300].rstrip('.')}"
     return re.sub(r"//[^/\s]*@", "//", f"MLflow at {uri} {reason}.")  # without any password

@@ -15,6 +15,8 @@ from hsitune.workspace import Workspace
 if TYPE_CHECKING:
     from hsitune.tracking.runs import StudyRuns
 
+BATCH = 200  # trials
+GATHER = 0.5  # seconds for which trials gather between writes
 PAUSE = 2.0  # seconds between tries
 PATIENCE = 120.0  # seconds for which a finished search waits for a server that is down
 GRACE = 5.0  # seconds that a stopped search spends on logging
@@ -87,13 +89,18 @@ class Tracker:
             self._thread.join(timeout)
 
     def _attempt(self, then: Callable[["StudyRuns"], Answer]) -> Answer:
+        from hsitune.tracking.batch import together
         from hsitune.tracking.runs import StudyRuns
 
         try:
             self._runs = runs = self._runs or StudyRuns(*self._key)
             while self._waiting:
-                runs.log_trial(self._waiting[0])
-                self._waiting.popleft()
+                count = min(len(self._waiting), BATCH)
+                with together(runs):
+                    for place in range(count):
+                        runs.log_trial(self._waiting[place])
+                for _ in range(count):
+                    self._waiting.popleft()
             return then(runs)
         except Exception as error:
             if describe_failure(error):
@@ -119,4 +126,5 @@ class Tracker:
             self._failing = False
             if last:
                 return
+            self._closing.wait(GATHER)
             self._wake.wait()
