@@ -74,7 +74,7 @@ class Sensor:
     def read(self, scene: Scene, rows: slice = slice(None), columns: slice = slice(None)) -> Image:
         """A window of the scene. A pixel is valid if every kept band and LiDAR channel holds a measurement."""
         raw = scene.cube[rows, columns]
-        values = as_float32(raw if len(self.kept) == self.bands else raw[..., list(self.kept)])
+        values = as_float32(raw if len(self.kept) == self.bands else raw.take(self.kept, axis=-1))
         nodata = self.nodata if scene.nodata is None else scene.nodata
         valid = ~(missing_values(values, nodata).any(-1) | filled_pixels(values))
         lidar = None

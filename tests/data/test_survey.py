@@ -7,7 +7,9 @@ from hsitune.data import survey as surveying
 from hsitune.data.scene import Scene
 from hsitune.data.survey import check_values, survey
 from hsitune.errors import UserError
-from tests.scenes import generate
+from hsitune.spec.plan import make_plan
+from tests.fitted import fit_model
+from tests.scenes import generate, write_scene
 
 WAVELENGTHS = tuple(range(400, 520, 10))
 
@@ -79,3 +81,16 @@ def test_a_needed_band_that_is_empty_is_named():
     cube[..., 4:6] = np.nan
     with pytest.raises(UserError, match=r"band\(s\) 4-5"):
         check_values(sensor, Scene(cube))
+
+
+def test_a_network_trains_beside_no_data_and_dead_bands_and_its_map_has_no_data_there(tmp_path):
+    spec = write_scene(tmp_path, ids=(2, 5, 40, 300))
+    cube = np.load(tmp_path / "cube.npy")
+    cube[..., 3], cube[..., 7], cube[:4], cube[:, :3] = 5, np.nan, np.nan, -9999
+    np.save(tmp_path / "cube.npy", cube)
+    plan = make_plan(spec)
+    model = fit_model(plan, {"model": "cnn", "model.patch": 5, "model.epochs": 1})
+    assert np.isfinite(model.predict_proba(cube)[4:, 3:]).all()
+    ids = model.predict(cube)
+    assert set(ids[4:, 3:].flat) <= {2, 5, 40, 300}
+    assert np.count_nonzero(ids) == 36 * 37
