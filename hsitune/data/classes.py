@@ -1,5 +1,6 @@
 """Class ids and names: giving them, overriding them, and making several files agree on them."""
 
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
@@ -16,7 +17,7 @@ def class_ids(*labels: Labels) -> list[int]:
 
 
 def _spelling(name: str) -> str:
-    return " ".join(name.replace("_", " ").casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).replace("_", " ").casefold().split())
 
 
 def number_names(

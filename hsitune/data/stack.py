@@ -111,12 +111,12 @@ def _factors(scenes: Sequence[Scene], samples: Sequence[np.ndarray]) -> tuple[li
     levels = [float(values.mean(dtype=np.float64)) if values.any() else np.nan for values in finite]
     stated = [(scene.scale, level) for scene, level in zip(scenes, levels, strict=True) if scene.scale]
     usual, usual_level = stated[0] if stated else (1.0, levels[0])
-    # A file that states no scale is either stored like the others, or holds physical values already.
-    scales = [
-        scene.scale
-        or min((usual, 1.0), key=lambda scale, level=level: abs(np.log(level * scale / usual_level / usual)))
-        for scene, level in zip(scenes, levels, strict=True)
-    ]
+
+    def guessed(level: float) -> float:
+        """A file that states no scale is either stored like the others, or holds physical values already."""
+        return min((usual, 1.0), key=lambda scale: abs(np.log(level * scale / (usual_level * usual))))
+
+    scales = [scene.scale or guessed(level) for scene, level in zip(scenes, levels, strict=True)]
     factors, notes = [scale / scales[0] for scale in scales], []
     for number, (factor, level) in enumerate(zip(factors, levels, strict=True), 1):
         if abs(np.log(level * factor / levels[0])) > np.log(_BRIGHTNESS_RATIO):

@@ -80,8 +80,8 @@ def _write_geotiff(path: Path, scene: Scene, parts: Strips, sources: Sequence[in
     import rasterio
 
     rows, columns, bands = scene.cube.shape
-    options = {"dtype": scene.cube.dtype, "nodata": scene.nodata, "bigtiff": "if_safer", "photometric": "minisblack"}
-    options |= profile(scene.georeference)
+    options = profile(scene.georeference)
+    options |= {"dtype": scene.cube.dtype, "nodata": scene.nodata, "bigtiff": "if_safer", "photometric": "minisblack"}
     with (
         gdal.environment(),
         replacing(path) as scratch,

@@ -184,8 +184,29 @@ def test_untidy_shapes(tmp_path, scene):
     expected[5, 2], expected[0, 8] = 0, 2
     assert_array_equal(labels.ids, expected)
     assert labels.polygons[0, 0] != labels.polygons[11, 15]
-    for words in "1 pixels lie in shapes of two classes", "1 of 6 shapes add no pixel", "1 shape(s) have no class":
+    for words in (
+        "1 pixels lie in shapes of two classes",
+        "1 of 6 shapes add no pixel",
+        "2 feature(s) have no class or no geometry",
+    ):
         assert words in " ".join(labels.notes)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"Polygon"', '"Polygon."', "Feature 1 .* cannot be read"),
+        ("400060.0", '"400060.0"', "Feature 2 .* cannot be read"),
+        ("400060.0", "null", "Feature 2 .* cannot be read"),
+        ('"bog"', '"bog",', r"line \d+ column"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Unsupported geometry")
+def test_a_mistyped_feature_is_not_skipped(tmp_path, scene, old, new, message):
+    path = save_geojson(tmp_path / "a.geojson", SHAPES, ["bog", "fen", "moor"])
+    path.write_bytes(path.read_bytes().replace(old.encode(), new.encode(), 1))
+    with pytest.raises(UserError, match=message):
+        read_labels(path, scene)
 
 
 def test_shapes_that_cannot_be_placed(tmp_path, scene):

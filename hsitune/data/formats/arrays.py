@@ -10,6 +10,7 @@ from hsitune.data.axes import USUAL, arrange, axes_on_grid, fold, listed_by_colu
 from hsitune.data.formats.containers import Variable, choose, variables
 from hsitune.data.formats.detect import File
 from hsitune.data.formats.metadata import nanometres
+from hsitune.data.lazy import Array
 from hsitune.data.scene import Scene
 from hsitune.errors import UserError
 
@@ -49,6 +50,7 @@ def read_cube(file: File, axes: str | Sequence[str] | None, labels: np.ndarray |
     limits.check_shape(file.path, shape, np.dtype(variable.dtype).itemsize)
 
     values, layout = variable.load(), " × ".join(chosen)
+    cube: Array
     if "pixels" in chosen:
         table = values if chosen[0] == "pixels" else values.transpose((1, 0))
         size = size if size and size[0] * size[1] == table.shape[0] else (table.shape[0], 1)

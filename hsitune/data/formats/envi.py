@@ -137,7 +137,8 @@ def read(header: Header, binary: Path) -> Scene:
     if ignored is None or len(set(ignored)) > 1:
         value = fields["data ignore value"][:40]
         raise UserError(f"In {header.path}, `data ignore value` is {value!r}. Write one number, such as -9999.")
-    facts = band_facts(fields, shape[2]) | {"nodata": ignored[0] if ignored else None}
+    facts = band_facts(fields, shape[2])
+    facts["nodata"] = ignored[0] if ignored else None
     if _is_other_format(binary):
         return replace(gdal.read(binary), **{name: fact for name, fact in facts.items() if fact is not None})
     if header.whole("file compression", 0) or any(numbers(fields.get("major frame offsets", "")) or ()):

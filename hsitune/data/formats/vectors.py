@@ -64,9 +64,17 @@ def read_layer(file: File) -> Layer:
     import shapely
 
     with reading(file.path):
-        source, layer = (_geojson(file), None) if file.format == "GeoJSON" else (file.path, _layer_name(file))
+        source, stated = _geojson(file) if file.format == "GeoJSON" else (file.path, [])
+        layer = None if file.format == "GeoJSON" else _layer_name(file)
         meta, _, shapes, columns = pyogrio.raw.read(source, layer=layer, force_2d=True, datetime_as_string=True)
         shapes = shapely.from_wkb(shapes, on_invalid="fix")
+    # GDAL leaves out a geometry that it cannot parse, and says nothing.
+    points, owners = shapely.get_coordinates(shapes, return_index=True)
+    if faulty := (set(stated) - set(owners.tolist())) | set(owners[~np.isfinite(points).all(1)].tolist()):
+        raise UserError(
+            f"Feature {min(faulty) + 1} of {file} has a geometry that cannot be read. Give it a type such as Polygon "
+            "or Point, and numbers for coordinates."
+        )
     if not len(shapes):
         raise UserError(f"{file} holds no polygon or point. Save the layer's edits, and try again.")
     crs = meta["crs"] if meta["crs"] and "undefined" not in meta["crs"][:40].lower() else None
@@ -77,19 +85,28 @@ def read_layer(file: File) -> Layer:
     return Layer(shapes, fields, crs)
 
 
-def _geojson(file: File) -> bytes:
-    """The checked text, since GDAL would follow a link in it, or take it for another format."""
+def _geojson(file: File) -> tuple[bytes, list[int]]:
+    """The checked text, since GDAL would follow a link in it, and which features state a geometry."""
+
+    def unlinked(node: dict[str, Any]) -> dict[str, Any]:
+        for crs in (value for key, value in node.items() if key.lower() == "crs" and isinstance(value, dict)):
+            if any(str(kind).lower().startswith(("link", "url")) for kind in crs.values()):
+                raise UserError(f"{file} gives its CRS as a link, which is not followed. Export it with an EPSG code.")
+        return node
+
     limits.check_bytes(file.path, file.path.stat().st_size, limits.LABEL_TEXT_BYTES)
     try:
-        document = json.loads(file.path.read_bytes())
-    except ValueError as error:
-        raise UserError(f"{file.path} is not valid JSON in UTF-8: {error}. Correct it, or export it again.") from None
-    if not isinstance(document, dict) or str(document.get("type")).lower() not in ("featurecollection", "feature"):
-        raise UserError(f'{file.path} is not a GeoJSON FeatureCollection. Export it with "type": "FeatureCollection".')
-    text = json.dumps({"type": document["type"]} | document)
-    if re.search(r'"(href|url)": "[^"]*"', " ".join(re.findall(r'"crs": \{[^}]*\}', text, re.I)), re.I):
-        raise UserError(f"{file.path} gives its CRS as a link, which is not followed. Export it with an EPSG code.")
-    return text.replace("<", r"\u003c").encode()
+        document = json.loads(file.path.read_bytes(), object_hook=unlinked)
+    except (json.JSONDecodeError, UnicodeError) as error:
+        raise UserError(f"{file} is not valid JSON in UTF-8: {error}. Correct it, or export it again.") from None
+    features = document.get("features") if isinstance(document, dict) else None
+    if not isinstance(features, list) or not all(isinstance(feature, dict) for feature in features):
+        raise UserError(f'{file} is not a GeoJSON FeatureCollection. Export it as one, with a list of "features".')
+    geometries = [feature.get("geometry") for feature in features]
+    stated = [place for place, shape in enumerate(geometries) if shape and shape.get("coordinates") != []]
+    # With its type first and no markup, GDAL cannot take it for another format.
+    text = json.dumps({"type": None} | document | {"type": "FeatureCollection"}).replace("<", r"\u003c")
+    return text.encode(), stated
 
 
 def _layer_name(file: File) -> str:
@@ -124,8 +141,8 @@ def read(file: File, scene: Scene, class_field: str | None) -> Labels:
     classes, names, by_name = _classes(file, layer, field)
     # Each part of a multi-polygon is a field of its own on the ground.
     shapes, owners = shapely.get_parts(layer.shapes[classes > 0], return_index=True)
-    if blank := np.count_nonzero(classes <= 0):
-        notes.append(f"{blank:,} shape(s) have no {field}, and are left out.")
+    if blank := np.count_nonzero((classes <= 0) | (shapely.get_num_coordinates(layer.shapes) == 0)):
+        notes.append(f"{blank:,} feature(s) have no {field} or no geometry, and are left out.")
     drawn = ~shapely.is_empty(shapes)
     shapes, classes = shapes[drawn], classes[classes > 0][owners][drawn]
     if not len(shapes):
