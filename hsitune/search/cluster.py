@@ -44,8 +44,10 @@ class Cluster:
     def slots(self, request: Request) -> int:
         return max(1, sum(node.room(request) for node in self.nodes))
 
-    def map(self, function: Callable[..., Any], calls: Iterable[tuple[Any, ...]], request: Request) -> Iterator[Any]:
-        """Run calls on workers, a few ahead of the results, which come in order."""
+    def map(
+        self, function: Callable[..., Any], calls: Iterable[tuple[Any, ...]], request: Request, ahead: float
+    ) -> Iterator[Any]:
+        """Run calls on workers, up to `ahead` ahead of the results, which come in order."""
         import ray
 
         # Without max_calls=0, Ray ends a worker after each task that held a GPU.
@@ -54,7 +56,7 @@ class Cluster:
         try:
             for arguments in calls:
                 pending.append(task.remote(*arguments))
-                if len(pending) > 2 * self.slots(request):
+                if len(pending) > min(4 * self.slots(request), ahead):
                     yield ray.get(pending.popleft())
             while pending:
                 yield ray.get(pending.popleft())

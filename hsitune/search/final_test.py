@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import tee
+from functools import partial
 
 import numpy as np
 import ray
@@ -12,6 +12,7 @@ from hsitune.data.splits import digest
 from hsitune.data.training_set import TrainingSet
 from hsitune.pipeline.model import Model
 from hsitune.pipeline.pipeline import Pipeline
+from hsitune.report.mapping import paired
 from hsitune.report.result import Finalist, Tested
 from hsitune.report.scores import score
 from hsitune.search.cluster import Cluster
@@ -74,8 +75,7 @@ class FinalTest:
         wanted = np.zeros(scene.size, bool)
         wanted[test.rows, test.columns] = wanted[::stride, ::stride] = True
         ids, seconds = np.zeros(scene.size, np.int32), 0.0
-        tiles, copies = tee(model.tiles(scene, wanted))
-        for (found, took), tile in zip(self.runner.classify(model, tiles), copies, strict=True):
+        for tile, (found, took) in paired(model.tiles(scene, wanted), partial(self.runner.classify, model)):
             ids[tile.rows, tile.columns][tile.wanted] = model.ids(found)
             seconds += took
         tested = Tested(

@@ -1,5 +1,6 @@
 """Refits and predictions, on workers or in this process."""
 
+import math
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -15,6 +16,8 @@ from hsitune.search.resources import Request
 from hsitune.search.threads import threads, use_threads
 from hsitune.spec.schema import Resources
 
+MOST_TILES = 32  # on their way at once; the driver holds each, at up to 48 MB
+
 _loaded: dict[str, Model] = {}  # the one that this worker last used
 
 
@@ -23,10 +26,13 @@ class Tasks:
     cluster: Cluster | None  # None: in this process
     request: Request
 
-    def map(self, function: Callable[..., Any], calls: Iterable[tuple[Any, ...]]) -> Iterator[Any]:
+    def map(
+        self, function: Callable[..., Any], calls: Iterable[tuple[Any, ...]], ahead: float = math.inf
+    ) -> Iterator[Any]:
         """The results in order. Each call gets the request as its last argument."""
         if self.cluster:
-            yield from self.cluster.map(_on_worker, ((function, *call, self.request) for call in calls), self.request)
+            calls = ((function, *call, self.request) for call in calls)
+            yield from self.cluster.map(_on_worker, calls, self.request, ahead)
             return
         for call in calls:
             with threads(self.request.cpu):
@@ -40,7 +46,8 @@ class Tasks:
         import ray
 
         key, files = uuid4().hex, [ray.put(model.to_files())]  # in a list, it is fetched only where it is needed
-        return self.map(_load_and_classify, ((key, files, tile) for tile in tiles))
+        ahead = min(self.cluster.slots(self.request), MOST_TILES)
+        return self.map(_load_and_classify, ((key, files, tile) for tile in tiles), ahead)
 
 
 def _on_worker(function: Callable[..., Any], *arguments: Any) -> Any:
