@@ -34,10 +34,10 @@ class _Scan(torch.autograd.Function):
     def forward(ctx: Any, keep: bool, x: Tensor, step: Tensor, A: Tensor, B: Tensor, C: Tensor) -> Tensor:
         ctx.sizes = sizes(x.shape[1], *A.shape)
         ctx.grid = len(x), triton.cdiv(len(A), ctx.sizes["ROWS"])
-        y, states = torch.empty_like(x), x.new_empty((*x.shape, A.shape[1]) if keep else 1)
+        y, decayed = torch.empty_like(x), x.new_empty((*x.shape, A.shape[1]) if keep else 1)
         with torch.cuda.device_of(x):
-            forward[ctx.grid](x, step, A, B, C, y, states, KEEP=keep, num_warps=2, **ctx.sizes)
-        ctx.save_for_backward(x, step, A, B, C, states)
+            forward[ctx.grid](x, step, A, B, C, y, decayed, KEEP=keep, num_warps=2, **ctx.sizes)
+        ctx.save_for_backward(x, step, A, B, C, decayed)
         return y
 
     @staticmethod
@@ -59,7 +59,7 @@ def forward(
     B: tl.tensor,
     C: tl.tensor,
     y: tl.tensor,
-    states: tl.tensor,
+    decayed: tl.tensor,
     KEEP: tl.constexpr,
     L: tl.constexpr,
     E: tl.constexpr,
@@ -75,10 +75,11 @@ def forward(
         token = n * L + t
         x_t, step_t = tl.load(x + token * E + e, e < E, 0.0), tl.load(step + token * E + e, e < E, 0.0)
         B_t, C_t = tl.load(B + token * S + s, s < S, 0.0), tl.load(C + token * S + s, s < S, 0.0)
-        state = tl.exp(step_t[:, None] * rates) * state + (step_t * x_t)[:, None] * B_t[None, :]
-        tl.store(y + token * E + e, tl.sum(state * C_t[None, :], 1), e < E)
+        state *= tl.exp(step_t[:, None] * rates)
         if KEEP:
-            tl.store(states + token * E * S + cell, state, inside)
+            tl.store(decayed + token * E * S + cell, state, inside)
+        state += (step_t * x_t)[:, None] * B_t[None, :]
+        tl.store(y + token * E + e, tl.sum(state * C_t[None, :], 1), e < E)
 
 
 @triton.jit
@@ -88,7 +89,7 @@ def backward(
     A: tl.tensor,
     B: tl.tensor,
     C: tl.tensor,
-    states: tl.tensor,
+    decayed: tl.tensor,
     dy: tl.tensor,
     dx: tl.tensor,
     dstep: tl.tensor,
@@ -105,21 +106,21 @@ def backward(
     program = n * tl.num_programs(1) + tl.program_id(1)
     e, s = tl.program_id(1) * ROWS + tl.arange(0, ROWS), tl.arange(0, COLUMNS)
     cell, inside = e[:, None] * S + s[None, :], (e < E)[:, None] & (s < S)[None, :]
-    rates, state = tl.load(A + cell, inside, 0.0), tl.load(states + (n * L + L - 1) * E * S + cell, inside, 0.0)
+    rates = tl.load(A + cell, inside, 0.0)
     dstate, drates = tl.zeros((ROWS, COLUMNS), tl.float32), tl.zeros((ROWS, COLUMNS), tl.float32)
     for back in range(L):
         t = L - 1 - back
         token = n * L + t
         x_t, step_t = tl.load(x + token * E + e, e < E, 0.0), tl.load(step + token * E + e, e < E, 0.0)
         B_t, C_t = tl.load(B + token * S + s, s < S, 0.0), tl.load(C + token * S + s, s < S, 0.0)
-        dy_t = tl.load(dy + token * E + e, e < E, 0.0)
+        dy_t, kept = tl.load(dy + token * E + e, e < E, 0.0), tl.load(decayed + token * E * S + cell, inside, 0.0)
+        drive = (step_t * x_t)[:, None]
         dstate += dy_t[:, None] * C_t[None, :]
-        tl.store(dC + (program * L + t) * S + s, tl.sum(dy_t[:, None] * state, 0), s < S)
-        tl.store(dB + (program * L + t) * S + s, tl.sum(dstate * (step_t * x_t)[:, None], 0), s < S)
-        ddrive = tl.sum(dstate * B_t[None, :], 1)
-        state = tl.load(states + (token - 1) * E * S + cell, inside & (t > 0), 0.0)
-        dstate *= tl.exp(step_t[:, None] * rates)
-        drates += dstate * state * step_t[:, None]
+        ddrive, dexponent = tl.sum(dstate * B_t[None, :], 1), dstate * kept
+        tl.store(dC + (program * L + t) * S + s, tl.sum(dy_t[:, None] * (kept + drive * B_t[None, :]), 0), s < S)
+        tl.store(dB + (program * L + t) * S + s, tl.sum(dstate * drive, 0), s < S)
         tl.store(dx + token * E + e, ddrive * step_t, e < E)
-        tl.store(dstep + token * E + e, ddrive * x_t + tl.sum(dstate * state * rates, 1), e < E)
+        tl.store(dstep + token * E + e, ddrive * x_t + tl.sum(dexponent * rates, 1), e < E)
+        drates += dexponent * step_t[:, None]
+        dstate *= tl.exp(step_t[:, None] * rates)
     tl.store(dA + n * E * S + cell, drates, inside)
