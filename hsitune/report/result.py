@@ -40,6 +40,18 @@ class Finalist(BaseModel):
     costs: dict[str, float]
 
 
+class Baseline(BaseModel):
+    """The untuned first trial, and what the winner gains on it over the same validation pixels."""
+
+    trial: int
+    params: dict[str, Any]
+    validation: dict[str, float]
+    gain: float  # in OA
+    noise: float  # half the width of the gain's 95% interval, taking whole fields as the sample
+    fields: int  # how many of equal size the validation pixels are worth
+    exceeds_noise: bool
+
+
 class Tested(BaseModel):
     """A group's finalist, refitted and tested."""
 
@@ -69,6 +81,7 @@ class Result(BaseModel):
     trials: Counts
     search_seconds: float
     best: Finalist
+    baseline: Baseline | None = None
     test: Scores
     times_tested: int  # how many models this workspace has scored on this test set
     final_fit: str  # `all`: the registered model was refitted on every label after the test
@@ -78,4 +91,5 @@ class Result(BaseModel):
     comparison: list[Tested] = []  # every group and repeat, if there are several
     pareto: list[Finalist] = []  # with several objectives: the front, best score first
     notes: list[str] = []
+    advice: list[str] = []  # what limited `space: auto`
     history: list[Trial] = Field([], exclude=True, repr=False)

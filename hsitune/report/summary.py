@@ -37,6 +37,19 @@ def command(workspace: str | Path, *words: object) -> str:
     return shlex.join(["hsitune", *map(str, words), *option])
 
 
+def _tuning_lines(result: Result) -> list[tuple[str, str]]:
+    if not (baseline := result.baseline):
+        return []
+    if result.best.members == [baseline.trial]:
+        return [("Tuning", "No trial beat the first, untuned one.")] if result.trials.complete > 1 else []
+    text = (
+        f"{100 * baseline.gain:+.1f} points of OA on the same pixels against the untuned {describe(baseline.params)} "
+        f"({baseline.validation['oa']:.2%}): {'beyond' if baseline.exceeds_noise else 'within'} the noise of "
+        f"±{100 * baseline.noise:.1f}."
+    )
+    return [("Tuning", text)]
+
+
 def summary_lines(result: Result) -> list[tuple[str, str]]:
     best, split, counts, objective = result.best, result.split, result.trials, result.objectives[0]
     winner = f"trial {best.trial}: {describe(best.params)}"
@@ -48,10 +61,12 @@ def summary_lines(result: Result) -> list[tuple[str, str]]:
     lines = [
         (
             "Trials",
-            f"{counts.complete} complete, {counts.pruned} pruned, {counts.failed} failed in {result.search_seconds:.0f} s",
+            f"{counts.complete} complete, {counts.pruned} pruned, {counts.failed} failed "
+            f"in {result.search_seconds:.0f} s",
         ),
         ("Winner", winner),
         ("Validation", f"{objective} {best.validation[objective]:.2%} on {split.validation:,} pixels"),
+        *_tuning_lines(result),
         ("Test", f"{headline(result.test)} on {split.test:,} pixels"),
         (
             "Split",
@@ -67,7 +82,7 @@ def summary_lines(result: Result) -> list[tuple[str, str]]:
         lines.append(("Model", f"{result.model} is the {result.promotion.alias}: {result.promotion.reason}"))
     if result.final_fit == "all":
         lines.append(("Note", "It was then refitted on every label. The test score is from before that refit."))
-    return lines
+    return lines + [("Note", text) for text in result.advice]
 
 
 def print_comparison(result: Result, console: Console) -> None:

@@ -2,13 +2,11 @@
 
 import io
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from hsitune.data.context import overlap, position_only_oa
-from hsitune.data.image import Pixels
 from hsitune.data.splits import digest
 from hsitune.errors import UserError
 from hsitune.files import write_whole
@@ -17,9 +15,10 @@ from hsitune.report.pareto import pareto_front
 from hsitune.report.progress import Display
 from hsitune.report.result import Counts, Finalist, Result, SplitSummary, Tested
 from hsitune.report.trials import Trial
+from hsitune.search.advice import advice
 from hsitune.search.cluster import Cluster
 from hsitune.search.final_test import FinalTest
-from hsitune.search.finalists import choose_finalist, named_finalist, single
+from hsitune.search.finalists import Jury, named_finalist, single
 from hsitune.search.study import Study
 from hsitune.search.worker import Job
 from hsitune.spec.plan import Plan
@@ -29,7 +28,8 @@ from hsitune.workspace import Workspace
 class Conclusion:
     def __init__(self, workspace: Workspace, study: Study, job: Job, chosen: int | None) -> None:
         self.workspace, self.study, self.plan, self.job = workspace, study, study.plan, job
-        self.finalists = self._choose()
+        self.juries = self._juries()
+        self.finalists = {group: finalist for group, jury in self.juries.items() if (finalist := jury.finalist())}
         contenders = [group for group in self.finalists if not self.plan.groups[group].split]
         if not contenders:
             reasons = Counter(trial.reason for trial in study.trials)
@@ -40,16 +40,12 @@ class Conclusion:
             self.winner = study.trials[chosen].group
             self.finalists[self.winner] = finalist
 
-    def _choose(self) -> dict[int, Finalist]:
+    def _juries(self) -> dict[int, Jury]:
         groups: dict[int, list[Trial]] = {}
         for trial in self.study.trials:
             groups.setdefault(trial.group, []).append(trial)
-        finalists = {}
-        for group, trials in sorted(groups.items()):
-            truth = self.job.sets[self.plan.groups[group].split].truth
-            if finalist := choose_finalist(self.plan, trials, truth, self.predictions):
-                finalists[group] = finalist
-        return finalists
+        plan = self.plan
+        return {group: Jury(plan, plan.groups[group], groups[group], self.predictions) for group in sorted(groups)}
 
     def predictions(self, trial: Trial) -> np.ndarray:
         classes = len(self.job.sets[self.plan.groups[trial.group].split].classes)
@@ -90,6 +86,7 @@ class Conclusion:
             trials=Counts(complete=states["complete"], pruned=states["pruned"], failed=states["failed"]),
             search_seconds=max(trial.clock for trial in trials),
             best=self.finalists[self.winner],
+            baseline=self.juries[self.winner].baseline(self.finalists[self.winner]),
             test=tested[self.winner].test,
             times_tested=max(count for group, count in times.items() if not plan.groups[group].repeat),
             final_fit=plan.spec.search.final_fit,
@@ -97,6 +94,7 @@ class Conclusion:
             comparison=list(tested.values()) if len(plan.groups) > 1 else [],
             pareto=self._pareto(),
             notes=[*plan.notes, *(f"Every trial of {label} failed." for label in missing)],
+            advice=list(advice(self.juries[self.winner], self.finalists[self.winner])),
         )
         return result, model
 
@@ -122,8 +120,7 @@ class Conclusion:
                 write_whole(self._file(group, ".json"), tested.model_dump_json().encode())
         if plan.spec.search.final_fit == "all":
             display.say("Refitting the winner on every label.")
-            (everything,) = plan.training_sets([replace(plan.splits[0], train=Pixels.of(plan.labels.ids), folds=())])
-            ((winner, _),) = final.refit([(self.finalists[self.winner], everything)])
+            ((winner, _),) = final.refit([(self.finalists[self.winner], plan.every_label())])
         return winner
 
     def _count_test(self, group: int) -> int:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from hsitune.report.trials import State, Trial
 from hsitune.search.proposer import Proposer
 from hsitune.search.pruning import Pruner
+from hsitune.search.strategy import Strategy
 from hsitune.search.study import Study
 from hsitune.search.worker import Report
 
@@ -17,8 +18,8 @@ HOPELESS = 20  # a group is given up once this many trials have all failed
 class Driver:
     """A search with no time limit is reproducible: what a trial is shown of the others does not depend on timing.
 
-    The sampler then sees only trials at least two rounds of workers back, and waits for them. The pruner sees only
-    those one round back. With a time limit both see everything, and nothing waits.
+    The sampler and the pruner then see only trials at least two rounds of workers back, and a trial waits for those
+    to end. With a time limit both see everything, and nothing waits.
     """
 
     def __init__(self, study: Study, on_end: Callable[[Trial], None]) -> None:
@@ -26,12 +27,18 @@ class Driver:
         plan = study.plan
         self.search = plan.spec.search
         self.limit = (self.search.seconds or math.inf) * self.search.repeats
-        self.slots = 1
+        self.slots, self.gpus = 1, 0.0
         objectives: list[str] = list(self.search.objective)
+        steered = plan.auto and self.search.sampler in ("tpe", "gp") and not self.search.compare
         self.proposers = [
-            Proposer(group.space, self.search.sampler, objectives, self.search.seed) for group in plan.groups
+            Strategy(plan, group, self)
+            if steered
+            else Proposer(group.space, self.search.sampler, objectives, self.search.seed)
+            for group in plan.groups
         ]
         self.pruner = Pruner(objectives)
+        models = [option.method for block in plan.space.blocks for option in block.options["model"]]
+        self._prunes = len(plan.splits[0].folds) > 1 or any("epochs" in model.parameters for model in models)
         self.groups: list[list[Trial]] = [[] for _ in plan.groups]
         self._spent = [0.0] * len(plan.groups)
         for trial in study.trials:
@@ -39,7 +46,9 @@ class Driver:
             self._spent[trial.group] += trial.seconds
         self.interrupted = [trial for trial in study.trials if trial.state == "running"]
         self.running: dict[int, Trial] = {}
-        self.exhausted: set[int] = set()
+        self.exhausted: set[int] = set()  # groups whose every setting has been tried
+        self.settled: set[int] = set()  # groups in which `auto` finds nothing worth starting, until a trial ends
+        self._need_gpu: set[int] = set()  # groups with nothing for a spare core, until a trial ends
         self._before = max((trial.clock for trial in study.trials), default=0.0)
         self._began: float | None = None
 
@@ -57,7 +66,7 @@ class Driver:
 
     def _wants_trial(self, group: int) -> bool:
         trials = self.groups[group]
-        if group in self.exhausted or len(trials) >= (self.search.trials or math.inf):
+        if group in self.exhausted or group in self.settled or len(trials) >= (self.search.trials or math.inf):
             return False
         if len(trials) >= HOPELESS and all(trial.state == "failed" for trial in trials):
             return False
@@ -76,23 +85,29 @@ class Driver:
             and all(self.has_score(t.group) for t in self.running.values())
         )
 
-    def next_trial(self) -> Trial | None:
-        """The trial to start now. None while `has_work` means: ask again when one ends."""
-        trial = self.interrupted.pop(0) if self.interrupted else self._propose()
+    def next_trial(self, cpu_only: bool = False) -> Trial | None:
+        """The trial to start now. None while `has_work` means: ask again when one ends.
+
+        `cpu_only` asks for one that needs no GPU. It counts only with a time limit, as it depends on timing.
+        """
+        trial = self.interrupted.pop(0) if self.interrupted else self._propose(cpu_only and self.limit < math.inf)
         if trial:
             self.running[trial.number] = trial
         return trial
 
-    def _propose(self) -> Trial | None:
+    def _propose(self, cpu_only: bool) -> Trial | None:
         number = len(self.study.trials)
-        visible = self._visible(number, rounds=2)
+        visible = self._visible(number)
         for group in sorted(filter(self._wants_trial, range(len(self.groups))), key=self._share_used):
             trials, proposer = self.groups[group], self.proposers[group]
             unseen = any(trial.group == group and trial.number < visible for trial in self.running.values())
-            if unseen and self.limit == math.inf and proposer.learns(len(trials)):
+            if unseen and self.limit == math.inf and (self._prunes or proposer.learns(len(trials))):
                 return None
-            if (setting := proposer.propose(trials, visible)) is None:
-                self.exhausted.add(group)
+            if cpu_only and group in self._need_gpu:
+                continue
+            if (setting := proposer.propose(trials, visible, cpu_only)) is None:
+                finished = self.settled if isinstance(proposer, Strategy) else self.exhausted
+                (self._need_gpu if cpu_only else finished).add(group)
                 continue
             trial = Trial(number=number, group=group, block=setting.block, params=setting.params, started=time.time())
             self.study.start(trial)
@@ -100,8 +115,8 @@ class Driver:
             return trial
         return None
 
-    def _visible(self, number: int, rounds: int) -> int:
-        return number - rounds * self.slots + 1 if self.limit == math.inf else len(self.study.trials)
+    def _visible(self, number: int) -> int:
+        return number - 2 * self.slots + 1 if self.limit == math.inf else len(self.study.trials)
 
     def _share_used(self, group: int) -> tuple[float, int]:
         if self.limit == math.inf:
@@ -118,12 +133,21 @@ class Driver:
         trial.progress, trial.node = report.progress, report.node
         if report.state != "running":
             self.end(trial, report.state, report.reason)
-        elif reason := self.pruner.reason_to_stop(trial, self.groups[trial.group], self._visible(trial.number, 1)):
+        elif reason := self._reason_to_stop(trial):
             self.end(trial, "pruned", reason)
+
+    def _reason_to_stop(self, trial: Trial) -> str | None:
+        if isinstance(proposer := self.proposers[trial.group], Strategy):
+            reason = proposer.reason_to_stop(trial, time.time() - trial.started)
+            if reason or "model.epochs" not in trial.params:
+                return reason
+        return self.pruner.reason_to_stop(trial, self.groups[trial.group], self._visible(trial.number))
 
     def end(self, trial: Trial, state: State, reason: str = "") -> None:
         trial.state, trial.reason, trial.seconds, trial.clock = state, reason, time.time() - trial.started, self.clock
         self.study.end(trial)
         del self.running[trial.number]
+        self.settled.discard(trial.group)
+        self._need_gpu.discard(trial.group)
         self._spent[trial.group] += trial.seconds
         self.on_end(trial)

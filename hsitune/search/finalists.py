@@ -1,16 +1,26 @@
 """Choosing each group's finalist, on validation pixels alone."""
 
-from collections.abc import Callable
+import json
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from hsitune.errors import UserError
-from hsitune.report.result import Finalist
+from hsitune.pipeline.pipeline import Pipeline, stage_params
+from hsitune.report.result import Baseline, Finalist
 from hsitune.report.trials import Trial, ranked
-from hsitune.spec.plan import Plan
+from hsitune.search.evidence import Evidence, out_of_reach
+from hsitune.search.portfolio import STEADY, fitted
+from hsitune.search.prices import finishing_allowance
+from hsitune.spec.plan import Group, Plan
 from hsitune.training.metrics import validation_scores
 
-AUTO_MEMBERS = 10
+AUTO_MEMBERS = 8
+SURE = 0.99  # with few fields, the confidence with which searched trials must beat the steady ones
 
 # A complete trial's out-of-fold probabilities, validation pixels × classes.
 Predictions = Callable[[Trial], np.ndarray]
@@ -28,17 +38,106 @@ def single(trial: Trial) -> Finalist:
     )
 
 
-def choose_finalist(plan: Plan, trials: list[Trial], truth: np.ndarray, predictions: Predictions) -> Finalist | None:
-    """The best of a group's trials, or the mean of the best few. None if all failed."""
-    candidates = ranked(trials, list(plan.spec.search.objective))
-    if not candidates:
-        return None
-    members = candidates[: AUTO_MEMBERS if plan.ensemble == "auto" else int(plan.ensemble)]
-    finalist = single(members[0])
-    if len(members) > 1 and members[0].state == "complete":
-        finalist.members = [trial.number for trial in members]
-        finalist.validation = validation_scores(truth, np.mean([predictions(trial) for trial in members], 0))
-    return finalist
+@dataclass
+class Jury:
+    """Judges the trials of one group."""
+
+    plan: Plan
+    group: Group
+    trials: list[Trial]
+    predictions: Predictions
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return Evidence.of(self.plan, self.group.split)
+
+    @cached_property
+    def ranking(self) -> list[Trial]:
+        return ranked(self.trials, list(self.plan.spec.search.objective))
+
+    def finalist(self) -> Finalist | None:
+        """The best trial, or the mean of several. None if all failed."""
+        if not self.ranking:
+            return None
+        ensemble, members = self.plan.ensemble, self.ranking[:1]
+        if members[0].state == "complete" and ensemble != "auto":
+            members = self.ranking[: int(ensemble)]
+        elif members[0].state == "complete" and len(self.plan.spec.search.objective) == 1:
+            members = self.steady if self.keeps_steady else self._varied
+        finalist = single(members[0])
+        if len(members) > 1:
+            finalist.members = [trial.number for trial in members]
+            finalist.validation = validation_scores(self.evidence.truth, self._mean(members))
+            for cost in ("model_size", "predict_time"):
+                finalist.costs = finalist.costs | {cost: sum(trial.progress.costs[cost] for trial in members)}
+        return finalist
+
+    def _mean(self, members: list[Trial]) -> np.ndarray:
+        return np.mean([self.predictions(trial) for trial in members], 0)
+
+    @cached_property
+    def _varied(self) -> list[Trial]:
+        """The best trials within reach of the leader, each on a filtered cube of its own: their errors differ most."""
+        objective, pixels = self.plan.objective, len(self.evidence.truth)
+        leader, cubes, chosen = self.ranking[0].scores[objective], Counter[str](), []
+        for trial in self.ranking:
+            if out_of_reach(trial.scores[objective], leader, pixels):
+                break
+            cube = stage_params(trial.params, "filter") or [trial.params["reduce"], trial.params["model"]]
+            cubes[key := json.dumps(cube)] += 1
+            if cubes[key] == 1:
+                chosen.append(trial)
+        return self._affordable(chosen)
+
+    @cached_property
+    def steady(self) -> list[Trial]:
+        """The portfolio's steady settings, less any that is plainly worse than the best of them."""
+        pixels = len(self.plan.splits[self.group.split].train)
+        settings = [fitted(self.group.space, params, pixels).params for params in STEADY]
+        own = [trial for trial in self.ranking if trial.params in settings and trial.state == "complete"]
+        gains = (self.evidence.gain(self.predictions(own[0]), self.predictions(trial)) for trial in own)
+        return self._affordable(trial for trial, (gain, noise) in zip(own, gains, strict=True) if gain <= noise)
+
+    @cached_property
+    def keeps_steady(self) -> bool:
+        """Among hundreds of trials, some fit a few validation fields by luck. Those must win clearly, or not at all."""
+        chooses = self.plan.auto and self.plan.ensemble == "auto" and len(self.plan.spec.search.objective) == 1
+        if not (chooses and self.evidence.scant and self.steady):
+            return False
+        gain, noise = self.evidence.gain(self._mean(self._varied), self._mean(self.steady), SURE)
+        return gain <= noise
+
+    def _affordable(self, candidates: Iterable[Trial]) -> list[Trial]:
+        """The first, and as many of the rest as can be refitted and tested soon after a search with a time limit."""
+        split, members = self.plan.splits[self.group.split], list[Trial]()
+        left = finishing_allowance(self.plan.spec.search.seconds) if self.plan.spec.search.seconds else math.inf
+        for trial in candidates:
+            seconds = trial.seconds / len(split.folds) * len(split.train) / len(split.folds[0][0])
+            if Pipeline.of(trial.params).model.uses_gpu:
+                seconds += trial.progress.costs["predict_time"] * len(split.test) / 1e6
+            if seconds <= left or not members:
+                members.append(trial)
+                left -= seconds
+            if len(members) == AUTO_MEMBERS:
+                break
+        return members
+
+    def baseline(self, finalist: Finalist) -> Baseline | None:
+        """The finalist beside the group's first trial, which has the defaults. None unless both are complete."""
+        first, members = self.trials[0], [trial for trial in self.trials if trial.number in finalist.members]
+        if any(trial.state != "complete" for trial in (first, *members)):
+            return None
+        _, noise = self.evidence.gain(self._mean(members), self.predictions(first))
+        gain = finalist.validation["oa"] - first.scores["oa"]
+        return Baseline(
+            trial=first.number,
+            params=first.params,
+            validation=first.scores,
+            gain=gain,
+            noise=noise,
+            fields=round(self.evidence.fields),
+            exceeds_noise=abs(gain) > noise,
+        )
 
 
 def named_finalist(plan: Plan, trials: list[Trial], number: int) -> Finalist:

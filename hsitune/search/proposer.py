@@ -13,6 +13,7 @@ from optuna.samplers import BaseSampler, GPSampler, RandomSampler, TPESampler
 from optuna.trial import FrozenTrial, TrialState
 
 from hsitune.methods.parameters import Choice, Domain
+from hsitune.pipeline.pipeline import Pipeline
 from hsitune.report.trials import Trial
 from hsitune.spec.space import Setting, Space
 
@@ -49,35 +50,38 @@ def distributions(space: Space, trial: Trial) -> tuple[dict[str, Any], dict[str,
 class Proposer:
     """Proposes for one group. A proposal depends only on the seed and the trials shown, so a search can resume."""
 
-    def __init__(self, space: Space, sampler: str, objectives: list[str], seed: int) -> None:
+    def __init__(self, space: Space, sampler: str, objectives: list[str], seed: int, defaults: bool = True) -> None:
+        """With `defaults` it first tries each method at its defaults."""
         self.space, self.sampler, self.objectives, self.seed = space, sampler, objectives, seed
         self._tried: set[str] = set()
         self._seen = 0
         self._frozen: dict[tuple[int, bool], FrozenTrial] = {}
-        self._starts = space.starts(random.Random(seed))
+        self._starts = space.starts(random.Random(seed)) if defaults else iter(())
         self._grid = space.grid()
 
     def learns(self, count: int) -> bool:
         """Whether the proposal after `count` trials depends on their scores."""
         return self.sampler in ("tpe", "gp") and count >= STARTUP
 
-    def propose(self, trials: list[Trial], visible: int) -> Setting | None:
+    def propose(self, trials: list[Trial], visible: int, cpu_only: bool = False) -> Setting | None:
         """A new setting that can run, or None if none is left. Trials numbered from `visible` count as running."""
         self._tried.update(json.dumps(trial.params) for trial in trials[self._seen :])
         self._seen = len(trials)
-        for setting in self._candidates(trials, visible):
-            if not setting.problem and json.dumps(setting.params) not in self._tried:
+        for setting in self._candidates(trials, visible, cpu_only):
+            new = not setting.problem and json.dumps(setting.params) not in self._tried
+            if new and not (cpu_only and Pipeline.of(setting.params).uses_gpu):
                 return setting
         return None
 
-    def _candidates(self, trials: list[Trial], visible: int) -> Iterator[Setting]:
+    def _candidates(self, trials: list[Trial], visible: int, cpu_only: bool) -> Iterator[Setting]:
         rng = random.Random(f"{self.seed} {len(trials)}")
-        # `islice` shields the lasting generators from being closed with this one.
-        yield from islice(self._starts, None)
+        # `islice` shields the lasting generators from being closed with this one. What they yield is gone for
+        # good, so they wait for a turn at which any setting will do.
+        yield from islice(self._starts, 0 if cpu_only else None)
         if self.sampler != "grid":
             yield from self._ask(trials, visible, rng.getrandbits(31))
             yield from (self.space.draw(rng) for _ in range(DRAWS))
-        if self.space.finite:
+        if self.space.finite and not cpu_only:
             yield from islice(self._grid, None)
 
     def _ask(self, trials: list[Trial], visible: int, seed: int) -> Iterator[Setting]:
