@@ -2,7 +2,8 @@
 
 Departures: each sample has its own channel gains. The original blends them across the batch, so that a pixel's class
 depends on its batch mates. Training goes on from the last weights after each size, not from the best. Transposed
-convolutions of stride 1 are ordinary ones here, and unused layers are not built.
+convolutions of stride 1 are ordinary ones here, and unused layers are not built. With under 96 bands the stages stop
+narrowing at 12 channels; the original would squeeze 31 bands through 3, and hardly learn.
 """
 
 from itertools import pairwise
@@ -17,6 +18,7 @@ from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
 
 SMALLEST_PATCH = 5
+NARROWEST = 12  # the original's narrowest stage on Pavia's 103 bands
 
 
 def _normed_conv(inputs: int, outputs: int, side: int, stride: int = 1) -> nn.Sequential:
@@ -67,8 +69,8 @@ class SMESC(Network):
     }
 
     def build(self, shape: Shape) -> nn.Module:
-        first = shape.channels // self.compression
-        widths = first, first, first // 2, max(2, first // 4), shape.classes
+        first, second, third = (max(NARROWEST, shape.channels // self.compression >> stage) for stage in range(3))
+        widths = first, first, second, third, shape.classes
         module = nn.Sequential(nn.Conv2d(shape.channels, first, 1, bias=False), nn.BatchNorm2d(first), nn.ReLU())
         module.append(nn.MaxPool2d(3, 1, 1))
         for (inputs, width), stride in zip(pairwise(widths), (1, 3, 2, 1), strict=True):
