@@ -3,12 +3,12 @@
 import numpy as np
 
 from hsitune.data.image import Image
-from hsitune.methods.reducer import SAMPLE
 
 EPSILON = float(np.finfo(np.float64).eps)
 
 
-def exact_spectra(image: Image, limit: int = SAMPLE) -> np.ndarray:
+def exact_spectra(image: Image, limit: int = 50_000) -> np.ndarray:
+    """Of the valid pixels, or of a fixed sample of them."""
     return image.spectra(limit).astype(np.float64)
 
 

@@ -13,8 +13,6 @@ from hsitune.methods.parameters import param
 from hsitune.methods.selector import Selector
 from hsitune.training.context import Context
 
-EVALUATION_BATCH = 64
-
 
 @dataclass(frozen=True)
 class Tiles:
@@ -65,12 +63,14 @@ class LearnedSelector(Selector):
 
 
 @torch.no_grad()
-def evaluate(module: nn.Module, tiles: Tiles, keep: Callable[[Tensor], Tensor], context: Context) -> np.ndarray:
+def evaluate(
+    module: nn.Module, tiles: Tiles, keep: Callable[[Tensor], Tensor], context: Context, batch_size: int = 64
+) -> np.ndarray:
     """`keep` of the trained module's output for every tile, in evaluation mode.
 
     Batch norm's statistics are first measured afresh: after a short run its running means lag behind the weights.
     """
-    batches = torch.arange(len(tiles), device=context.device).tensor_split(max(1, len(tiles) // EVALUATION_BATCH))
+    batches = torch.arange(len(tiles), device=context.device).tensor_split(max(1, len(tiles) // batch_size))
     torch.optim.swa_utils.update_bn((tiles[batch] for batch in batches[:16]), module)
     module.eval()
     kept = []

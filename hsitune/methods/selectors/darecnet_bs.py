@@ -59,7 +59,7 @@ class DARecNetBS(LearnedSelector):
     samples = 10_000
     epochs = 50
     lr = 0.01
-    quick = {"samples": 1024, "epochs": 2}
+    quick = {"samples": 512, "epochs": 2}
     space = {
         "n_bands": Range(5, 30),
         "lr": Range(1e-3, 0.05, log=True),
@@ -80,4 +80,5 @@ class DARecNetBS(LearnedSelector):
         for _ in Training(module, loss, len(tiles), recipe, context):
             pass
         centre = self.patch // 2
-        return band_entropy(evaluate(module, tiles, lambda rebuilt: rebuilt[..., centre, centre], context), self.levels)
+        rebuilt = evaluate(module, tiles, lambda tile: tile[..., centre, centre], context, self.batch_size)
+        return band_entropy(rebuilt, self.levels)

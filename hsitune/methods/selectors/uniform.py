@@ -6,6 +6,11 @@ from hsitune.methods.selector import TwoStepSelector
 from hsitune.training.context import Context
 
 
+def evenly_spaced(bands: int, count: int) -> np.ndarray:
+    """The first and last bands are often the noisiest, so spacing from end to end would be too easy to beat."""
+    return (2 * np.arange(count) + 1) * bands // (2 * count)
+
+
 @register
 class Uniform(TwoStepSelector):
     """Even spacing, the baseline to beat: the middle band of each equal part of the usable bands."""
@@ -17,5 +22,4 @@ class Uniform(TwoStepSelector):
         self.bands_ = image.bands
 
     def choose(self) -> np.ndarray:
-        # The first and last bands are often the noisiest: taking them would make this a straw man.
-        return (2 * np.arange(self.n_bands) + 1) * self.bands_ // (2 * self.n_bands)
+        return evenly_spaced(self.bands_, self.n_bands)
