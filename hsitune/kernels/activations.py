@@ -1,4 +1,4 @@
-"""SiLU, GELU, gating and dropout of a packed batch."""
+"""SiLU, GELU and gating of a packed batch."""
 
 import math
 from typing import Any
@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from hsitune.kernels.packing import array, empty, shaped
-from hsitune.kernels.threads import spread
+from hsitune.kernels.threads import stream
 from hsitune.kernels.vectors import LANES, LOG2E, exp2, if_above, inline, kernel, sigmoid, vectors
 
 
@@ -26,13 +26,6 @@ def gated(packed: Tensor, gate: Tensor) -> Tensor:
     return _Gated.apply(packed, gate)
 
 
-def dropout(packed: Tensor, rate: float) -> Tensor:
-    """Takes four decisions from each of torch's random numbers, so the rate is rounded to a multiple of 2⁻¹⁶."""
-    draws = torch.empty(packed.numel() // 4, dtype=torch.int64).random_(-(2**63), None).view(torch.int16)
-    kept = draws.numpy() >= round((rate - 0.5) * 2**16)
-    return packed * shaped(kept * np.float32(1 / (1 - rate)), packed)
-
-
 def _flat(packed: Tensor) -> np.ndarray:
     return array(packed).reshape(-1, LANES)
 
@@ -44,7 +37,7 @@ class _Activation(torch.autograd.Function):
     def forward(ctx: Any, packed: Tensor, normal: bool) -> Tensor:
         x = _flat(packed)
         y = empty(*x.shape)
-        spread(_forward, len(x), normal, x, y)
+        stream(_forward, len(x), normal, x, y)
         ctx.save_for_backward(packed)
         ctx.normal = normal
         return shaped(y, packed)
@@ -54,7 +47,7 @@ class _Activation(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
         x = _flat(*ctx.saved_tensors)
         dx = empty(*x.shape)
-        spread(_backward, len(x), ctx.normal, x, _flat(gradient), dx)
+        stream(_backward, len(x), ctx.normal, x, _flat(gradient), dx)
         return shaped(dx, gradient), None
 
 
@@ -63,7 +56,7 @@ class _Gated(torch.autograd.Function):
     def forward(ctx: Any, packed: Tensor, gate: Tensor) -> Tensor:
         x = _flat(packed)
         y = empty(*x.shape)
-        spread(_gate, len(x), x, _flat(gate), y)
+        stream(_gate, len(x), x, _flat(gate), y)
         ctx.save_for_backward(packed, gate)
         return shaped(y, packed)
 
@@ -72,7 +65,7 @@ class _Gated(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
         x, gate, dy = map(_flat, (*ctx.saved_tensors, gradient))
         dx, dgate = empty(*x.shape), empty(*x.shape)
-        spread(_ungate, len(x), x, gate, dy, dx, dgate)
+        stream(_ungate, len(x), x, gate, dy, dx, dgate)
         return shaped(dx, gradient), shaped(dgate, gradient)
 
 

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from hsitune.kernels.packing import array, empty
-from hsitune.kernels.threads import spread
+from hsitune.kernels.threads import stream
 from hsitune.kernels.vectors import LANES, if_above, kernel, splat, total, vectors
 
 
@@ -37,9 +37,9 @@ def _planes(packed: Tensor) -> np.ndarray:
 
 def _statistics(z: np.ndarray, channels: int, used: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     moments = np.empty((2, len(z)))
-    spread(_moments, len(z), z, used, count, moments)
-    means, variances = moments.reshape(2, channels, -1)
-    return means.mean(1), variances.mean(1) + means.var(1)
+    stream(_moments, len(z), z, used, count, moments)
+    mean, square = moments.reshape(2, channels, -1).sum(2) * (channels / len(z))
+    return mean, np.maximum(square - mean * mean, 0)
 
 
 def _track(norm: Any, mean: np.ndarray, variance: np.ndarray) -> None:
@@ -74,7 +74,7 @@ class _BatchNorm(torch.autograd.Function):
         terms[3] = 0 if skip is None else skip_gain
         ctx.skip = z if skip is None else skip.reshape(-1, *z.shape[1:])
         result = empty(len(z) // len(packed) * channels, *z.shape[1:])
-        spread(_apply, len(result), z, ctx.skip, used, terms, ctx.slope, result)
+        stream(_apply, len(result), z, ctx.skip, used, terms, ctx.slope, result)
         ctx.save_for_backward(packed)
         ctx.eps = norm.eps
         ctx.statistics = used, terms, gain * precision, precision, factor, centre, norm.training / count
@@ -86,12 +86,12 @@ class _BatchNorm(torch.autograd.Function):
         used, terms, scale, precision, factor, centre, share = ctx.statistics
         z, dy, dz = _planes(*ctx.saved_tensors), _planes(gradient), None
         sums = np.empty((4, len(dy)))
-        spread(_reduce, len(dy), z, ctx.skip, used, terms, ctx.slope, dy, sums)
+        stream(_reduce, len(dy), z, ctx.skip, used, terms, ctx.slope, dy, sums)
         dbias, dscale, dslope, dskip = sums.reshape(4, len(gradient), -1).sum(2)
         if ctx.needs_input_grad[0]:
             pulls = np.array([dbias * share, dscale * share * precision**2], np.float32)  # by the mean, the variance
             dz = empty(*gradient.shape)
-            spread(_propagate, len(z), z, used, terms, ctx.slope, dy, pulls, dz.reshape(z.shape))
+            stream(_propagate, len(z), z, used, terms, ctx.slope, dy, pulls, dz.reshape(z.shape))
         # A batch's own statistics cancel an offset, and all of a factor's effect but what the epsilon lets through.
         doffset = dbias * scale * (not share)
         dfactor = dscale * scale * (ctx.eps * precision**2 if share else 1)
@@ -105,16 +105,18 @@ class _BatchNorm(torch.autograd.Function):
 
 @kernel
 def _moments(start: int, stop: int, planes: np.ndarray, used: np.ndarray, count: int, moments: np.ndarray) -> None:
+    """The mean of each plane and of its squares, in float64."""
     z, mask = vectors(planes), vectors(used)
     for p in range(start, stop):
-        pivot, sums, squares = planes[p, 0, z.shape[2] // 2, 0], splat(0), splat(0)  # so that little cancels below
+        pivot = np.float64(planes[p, 0, z.shape[2] // 2, 0])  # keeps the float32 sums small
+        sums = squares = splat(0)
         for g in range(z.shape[1]):
             for i in range(z.shape[2]):
                 deviation = (z[p, g, i] - pivot) * mask[g]
                 sums += deviation
                 squares += deviation * deviation
-        mean = total(sums) / count
-        moments[0, p], moments[1, p] = pivot + mean, max(total(squares) / count - mean * mean, 0)
+        shift = total(sums) / count
+        moments[0, p], moments[1, p] = pivot + shift, total(squares) / count + pivot * (pivot + 2 * shift)
 
 
 @kernel

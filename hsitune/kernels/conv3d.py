@@ -21,7 +21,7 @@ from hsitune.kernels.vectors import LANES, WIDE, inline, kernel, vectors
 
 POINTS, MOST_BANDS = 8, 6
 JOBS, INPUTS = (2, 3) if WIDE else (1, 1)  # columns of a block of sums: in the convolution, in the weights' gradient
-STRIP_PIXELS = 24  # the weights' gradient goes over every tap for this many pixels, while they are in the nearest cache
+STRIP_PIXELS = 32  # the weights' gradient goes over every tap for this many pixels, while they are in the nearest cache
 
 
 def conv3d(volume: Tensor, weight: Tensor) -> Tensor:

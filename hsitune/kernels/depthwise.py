@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from hsitune.kernels.packing import array, empty
-from hsitune.kernels.threads import spread
+from hsitune.kernels.threads import stream
 from hsitune.kernels.vectors import kernel, splat, total, vectors
 
 
@@ -21,7 +21,7 @@ class _Depthwise(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, packed: Tensor, weight: Tensor, bias: Tensor, top: int, left: int) -> Tensor:
         y = empty(*packed.shape)
-        spread(_convolve, len(y), array(packed), array(weight), array(bias), top, left, y)
+        stream(_convolve, len(y), array(packed), array(weight), array(bias), top, left, y)
         ctx.save_for_backward(packed, weight)
         ctx.corner = top, left
         return torch.from_numpy(y)
@@ -32,8 +32,8 @@ class _Depthwise(torch.autograd.Function):
         x, weight, dy = map(array, (*ctx.saved_tensors, gradient))
         (top, left), (channels, rows, columns) = ctx.corner, weight.shape
         dx, dweight, dbias = empty(*x.shape), np.zeros_like(weight), np.zeros(channels, np.float32)
-        spread(_convolve, channels, dy, weight[:, ::-1, ::-1].copy(), dbias, rows - 1 - top, columns - 1 - left, dx)
-        spread(_correlate, channels, x, dy, top, left, dweight, dbias)
+        stream(_convolve, channels, dy, weight[:, ::-1, ::-1].copy(), dbias, rows - 1 - top, columns - 1 - left, dx)
+        stream(_correlate, channels, x, dy, top, left, dweight, dbias)
         return *map(torch.from_numpy, (dx, dweight, dbias)), None, None
 
 

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
 from hsitune.kernels.packing import array, empty, full, sequences, shaped
-from hsitune.kernels.threads import spread
+from hsitune.kernels.threads import stream
 from hsitune.kernels.vectors import kernel, root, splat, total, vectors
 
 
@@ -21,7 +21,7 @@ class _LayerNorm(torch.autograd.Function):
     def forward(ctx: Any, packed: Tensor, gain: Tensor, bias: Tensor, eps: float) -> Tensor:
         x = sequences(packed)
         y, ctx.moments = empty(*x.shape), full(0, 2, *x.shape[1:])
-        spread(_forward, x.shape[1], x, array(gain), array(bias), eps, ctx.moments, y)
+        stream(_forward, x.shape[1], x, array(gain), array(bias), eps, ctx.moments, y)
         ctx.save_for_backward(packed, gain)
         return shaped(y, packed)
 
@@ -31,7 +31,7 @@ class _LayerNorm(torch.autograd.Function):
         packed, gain = ctx.saved_tensors
         x = sequences(packed)
         dx, pulls, sums = empty(*x.shape), full(0, 2, *x.shape[1:]), empty(2, *x.shape[:2])
-        spread(_backward, x.shape[1], x, array(gain), ctx.moments, sequences(gradient), pulls, dx, sums)
+        stream(_backward, x.shape[1], x, array(gain), ctx.moments, sequences(gradient), pulls, dx, sums)
         return shaped(dx, packed), *torch.from_numpy(sums.sum(2)), None
 
 

@@ -3,6 +3,7 @@
 Columns are copied a panel at a time to where they lie close together. A row of ones below them carries the bias.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from hsitune.kernels.vectors import LANES, WIDE, kernel, vectors
 ROWS, COLUMNS = (8, 3) if WIDE else (4, 3)  # of a block of sums
 PANEL = 33  # columns; odd, so that a panel's rows spread over the cache's sets
 PANEL_VECTORS = 8192  # a panel of many rows is made narrower, to stay in the second cache
+LEAST_SPREAD = 1_000_000  # vector products; fewer take less time than waking a thread does
 
 
 def linear(packed: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -51,7 +53,7 @@ class _Linear(torch.autograd.Function):
             _correlate(start, stop, x, dy, sums, _panel(x, sums.shape[1], PANEL), _panel(dy, len(sums), PANEL))
             return sums
 
-        return dx, torch.from_numpy(summed(spread(part, x.shape[1]))[:outputs, :inputs])
+        return dx, torch.from_numpy(summed(_over_columns(part, x, weight.numel()))[:outputs, :inputs])
 
 
 def _product(weight: np.ndarray, turned: bool, outputs: int, x: np.ndarray) -> np.ndarray:
@@ -62,8 +64,12 @@ def _product(weight: np.ndarray, turned: bool, outputs: int, x: np.ndarray) -> n
         values = np.concatenate([values, np.zeros(ROWS * down, np.float32)])
     width = min(PANEL, (PANEL_VECTORS // inputs // COLUMNS | 1) * COLUMNS)
     y = empty(outputs, *x.shape[1:])
-    spread(lambda *part: _multiply(*part, values, down, across, x, y, _panel(x, inputs, width)), x.shape[1])
+    _over_columns(lambda *part: _multiply(*part, values, down, across, x, y, _panel(x, inputs, width)), x, weight.size)
     return y
+
+
+def _over_columns(part: Callable[[int, int], Any], x: np.ndarray, weights: int) -> list[Any]:
+    return spread(part, x.shape[1]) if weights * x.shape[1] >= LEAST_SPREAD else [part(0, x.shape[1])]
 
 
 def _panel(x: np.ndarray, rows: int, width: int) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+LEAST_STREAMED_BYTES = 4 * 2**20
 _Task = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 # Torch's OpenMP threads spin between its operations, and would take the cores from threads of ours. So we use them.
 _parallel = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
@@ -34,6 +35,14 @@ def spread(kernel: Callable[..., Any], count: int, *arrays: Any) -> list[Any]:
     if errors:
         raise errors[0]
     return results
+
+
+def stream(kernel: Callable[..., None], count: int, *arrays: Any) -> None:
+    """`spread` for a kernel that does little with each value, which gains from threads only on large arrays."""
+    if max(getattr(array, "nbytes", 0) for array in arrays) < LEAST_STREAMED_BYTES:
+        kernel(0, count, *arrays)
+    else:
+        spread(kernel, count, *arrays)
 
 
 def summed(parts: list[Any]) -> Any:

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from hsitune.kernels.activations import dropout, gated, gelu, silu
+from hsitune.kernels.activations import gated, gelu, silu
 from hsitune.kernels.attention import attention
 from hsitune.kernels.batch_norm import batch_norm
 from hsitune.kernels.conv3d import conv3d
@@ -16,6 +16,7 @@ from hsitune.kernels.layer_norm import layer_norm
 from hsitune.kernels.linear import linear
 from hsitune.kernels.max_pool import max_pool3d
 from hsitune.kernels.packing import pack, unpack
+from hsitune.kernels.pixel_mean import pixel_mean
 from hsitune.kernels.threads import spread
 
 
@@ -123,11 +124,14 @@ def test_activations(scale):
     compare(lambda x: gated(x[:2], x[2:]), lambda x: x[:, :2] * F.silu(x[:, 2:]), x)
 
 
-@pytest.mark.parametrize("rate", [0.1, 0.5, 0.95])
-def test_dropout_keeps_the_mean(rate):
-    kept = dropout(pack(torch.ones(64, 64, 8, 8)), rate)
-    assert (kept == 0).float().mean().item() == pytest.approx(rate, abs=0.005)
-    assert kept.mean().item() == pytest.approx(1, abs=0.03)
+@pytest.mark.parametrize("rate", [0, 0.1, 0.5, 0.95])
+def test_pixel_mean_drops_at_its_rate(rate):
+    x = torch.rand(61, 64, 8, 7, requires_grad=True)
+    means = pixel_mean(pack(x), rate)[:61]
+    (weights,) = torch.autograd.grad(means.sum(), x)
+    assert (weights == 0).float().mean().item() == pytest.approx(rate, abs=0.005)
+    assert weights.max().item() == pytest.approx(1 / 56 / (1 - rate))
+    torch.testing.assert_close(means, (x * weights).sum((2, 3)))
 
 
 def test_threads_cover_the_range_and_pass_errors_on(monkeypatch):

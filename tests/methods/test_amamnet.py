@@ -85,6 +85,8 @@ def test_ablations_match_their_unfused_forms(bands, patch, settings):
 
 def test_threads_change_nothing_but_rounding_and_repeat_exactly(monkeypatch):
     torch.manual_seed(0)
+    monkeypatch.setattr("hsitune.kernels.threads.LEAST_STREAMED_BYTES", 0)
+    monkeypatch.setattr("hsitune.kernels.linear.LEAST_SPREAD", 0)
     network, patches, outcomes = create_network("amamnet", 11, 3, patch=4), torch.rand(40, 11, 4, 4), []
     for threads in (1, 3, 3):
         monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)

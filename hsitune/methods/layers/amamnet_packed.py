@@ -4,14 +4,15 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from hsitune.kernels.activations import dropout, gated, gelu, silu
+from hsitune.kernels.activations import gated, gelu, silu
 from hsitune.kernels.attention import attention
 from hsitune.kernels.batch_norm import batch_norm
 from hsitune.kernels.conv3d import conv3d
 from hsitune.kernels.depthwise import depthwise
 from hsitune.kernels.layer_norm import layer_norm
 from hsitune.kernels.linear import linear
-from hsitune.kernels.packing import pack, unpack
+from hsitune.kernels.packing import pack
+from hsitune.kernels.pixel_mean import pixel_mean
 from hsitune.kernels.rotary import rotate
 from hsitune.kernels.scan_packed import packed_scan
 from hsitune.methods.layers.mamba import Mamba, rotary_angles
@@ -27,9 +28,7 @@ def pooled_tokens(network: Any, patches: Tensor) -> Tensor:
     tokens = linear(features, network.embed.weight, network.embed.bias)
     for block in network.blocks:
         tokens = _block(block, tokens, samples)
-    if network.dropout.training and network.dropout.p:
-        tokens = dropout(tokens, network.dropout.p)
-    return unpack(tokens.mean((2, 3), keepdim=True), samples).flatten(1)
+    return pixel_mean(tokens, network.dropout.p * network.dropout.training)[:samples]
 
 
 def _stem(stem: Any, bands: Tensor, samples: int) -> Tensor:
