@@ -1,23 +1,22 @@
 """Networks that take a cube and LiDAR together."""
 
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from typing import TypeVar
 
 from torch import Tensor, nn
 
-from hsitune.data.image import Pixels
 from hsitune.methods.base import Shape
 from hsitune.methods.network import Network
 from hsitune.methods.parameters import Range
-from hsitune.training.loop import Recipe
 
-NORMS = (nn.BatchNorm1d, nn.BatchNorm2d)
 RECIPE_SPACE = {
     "lr": Range(1e-5, 3e-3, log=True),
     "weight_decay": Range(1e-6, 1e-2, log=True),
     "batch_size": [32, 64, 128],
 }
 PATCH_SPACE = RECIPE_SPACE | {"patch": Range(5, 13, step=2), "augment": [False, True]}
+
+Module = TypeVar("Module", bound=nn.Module)
 
 
 class FusionNetwork(Network):
@@ -29,14 +28,6 @@ class FusionNetwork(Network):
         if self.sources == "all" and not shape.lidar:
             return f"{self.name} fuses a cube with LiDAR, and the scene has no LiDAR (add data.lidar)"
         return super().problem(shape)
-
-    def phases(self, train: Pixels) -> Iterator[Recipe]:
-        # Batch norm remembers about ten batches. With few labels that is many epochs: weights long gone.
-        batches = math.ceil(len(train) / self.batch_size)
-        for layer in self.module.modules():
-            if isinstance(layer, NORMS):
-                layer.momentum = max(0.1, 2 / (batches + 1))
-        yield self.recipe
 
 
 class Sources:
@@ -61,13 +52,13 @@ def scaled(channels: int, factor: float) -> int:
     return max(1, round(channels * factor))
 
 
-def as_in_tensorflow(module: nn.Module, draw: Callable[[Tensor], Tensor]) -> nn.Module:
+def as_in_tensorflow(module: Module, draw: Callable[[Tensor], Tensor]) -> Module:
     """Draw the weights, zero the biases, and take TensorFlow's batch-norm epsilon.
 
     Biases and norms are exempt from weight decay, which then has the gradient of the papers' penalty on the weights.
     """
     for layer in module.modules():
-        if isinstance(layer, NORMS):
+        if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
             layer.eps = 1e-3
         elif isinstance(layer, nn.Linear | nn.Conv1d | nn.Conv2d):
             draw(layer.weight)

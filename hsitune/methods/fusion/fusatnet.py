@@ -2,7 +2,9 @@
 
 Departures: the original takes only patch 11. Here a pool is skipped on a map of side 1, the classifier pads once its
 map is under 3 wide, and a global mean ends it. The penalty on the weights is the optimizer's weight decay. An epoch
-shows each patch once, turned or flipped at random, where the original shows all four turns.
+shows each patch once, turned or flipped at random, where the original shows all four turns. The convolutions'
+biases start at 1, not 0, and the last layer ten times smaller. The ReLUs then start nearly linear; otherwise seventeen
+normalised layers in a row scramble their input, and a short run stays near chance.
 """
 
 import torch
@@ -91,4 +93,9 @@ class FusAtNet(FusionNetwork):
     }
 
     def build(self, shape: Shape) -> nn.Module:
-        return as_in_tensorflow(FusAtNetModule(shape, self.patch, self.width), nn.init.xavier_uniform_)
+        module = as_in_tensorflow(FusAtNetModule(shape, self.patch, self.width), nn.init.xavier_uniform_)
+        for layer in module.modules():
+            if isinstance(layer, nn.Conv2d) and layer.bias is not None:
+                nn.init.ones_(layer.bias)
+        module.scores.weight.detach().mul_(0.1)
+        return module

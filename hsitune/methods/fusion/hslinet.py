@@ -14,6 +14,8 @@ from torch.nn import functional as F
 
 from hsitune.methods.base import Shape
 from hsitune.methods.fusion_network import PATCH_SPACE, FusionNetwork
+from hsitune.methods.layers.layouts import as_tokens
+from hsitune.methods.layers.linear import Linear, linear
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
 
@@ -24,21 +26,19 @@ class Stream(nn.Module):
     def __init__(self, channels: int, width: int, released: bool, deviation: float) -> None:
         super().__init__()
         self.released = released
-        self.project = nn.Linear(channels, width)
+        self.project = Linear(channels, width)
         self.conv = nn.Conv1d(width, width, 3, padding=1)  # along the pixels
         self.matrix = nn.Parameter(deviation * torch.randn(width, width))
 
     def forward(self, pixels: Tensor, delta: Tensor) -> Tensor:
         # All is linear up to the activation, so the weights are multiplied out: a tap costs C × H a pixel, not H × H.
         # A channel of ones carries the projection's bias, which the zero padding must not get.
-        projection = torch.cat([self.project.weight, self.project.bias[:, None]], 1)
-        taps = self.conv.weight.mT @ projection  # H × 3 × (C + 1)
+        taps = self.conv.weight.mT  # H × 3 × H
         if self.released:
-            taps[:, 1] += self.matrix @ projection
+            taps = F.pad(self.matrix[:, None], (0, 0, 1, 1)) + taps
+        taps = linear(taps, torch.cat([self.project.weight.T, self.project.bias[None]]))  # H × 3 × (C + 1)
         padded = F.pad(F.pad(pixels, (0, 1), value=1.0), (0, 0, 1, 1))
-        mixed = F.linear(
-            torch.cat([padded[:, :-2], padded[:, 1:-1], padded[:, 2:]], 2), taps.flatten(1), self.conv.bias
-        )
+        mixed = linear(torch.cat([padded[:, :-2], padded[:, 1:-1], padded[:, 2:]], 2), taps.flatten(1), self.conv.bias)
         return torch.tanh(mixed + delta if self.released else F.silu(mixed) + self.matrix @ delta).mean(1)
 
 
@@ -53,10 +53,10 @@ class Streams(nn.Module):
         self.norm = nn.LayerNorm(channels) if channels > 2 else nn.Identity()
         self.delta = nn.Parameter(torch.full((width,), 0.01))
         self.streams = nn.ModuleList(Stream(channels, width, released, deviation) for _ in reverse)
-        self.ends = nn.ModuleList(nn.Linear(width, self.outputs) if released else nn.Identity() for _ in reverse)
+        self.ends = nn.ModuleList(Linear(width, self.outputs) if released else nn.Identity() for _ in reverse)
 
     def forward(self, patches: Tensor) -> Tensor:
-        pixels = patches.flatten(2).mT
+        pixels = as_tokens(patches)
         states = [
             end(stream(self.norm(pixels.flip(2) if reverse else pixels), self.delta))
             for reverse, stream, end in zip(self.reverse, self.streams, self.ends, strict=True)
@@ -73,7 +73,7 @@ class PointConv(nn.Conv2d):
     def forward(self, x: Tensor) -> Tensor:
         if x.shape[2] > 1:
             return super().forward(x)
-        return F.linear(x.flatten(1), self.weight[..., 1, 1], self.bias)[..., None, None]
+        return linear(x.flatten(1), self.weight[..., 1, 1], self.bias)[..., None, None]
 
 
 class ReleasedModule(nn.Module):
@@ -86,9 +86,7 @@ class ReleasedModule(nn.Module):
         for outputs, dilation in ((256, 1), (512, 2)) if spatial else ():
             self.spatial.extend([PointConv(width, outputs, dilation), nn.ReLU(), nn.BatchNorm2d(outputs)])
             width = outputs
-        self.head = nn.Sequential(
-            nn.Linear(width, 1024), nn.ReLU(), nn.Dropout(dropout), nn.Linear(1024, shape.classes)
-        )
+        self.head = nn.Sequential(Linear(width, 1024), nn.ReLU(), nn.Dropout(dropout), Linear(1024, shape.classes))
 
     def forward(self, patches: Tensor) -> Tensor:
         x = self.streams(patches)[..., None, None] if self.streams else patches
@@ -105,7 +103,7 @@ class PaperModule(nn.Module):
             conv = nn.Conv2d(shape.channels, features, 3, padding=1)
             self.parts.append(nn.Sequential(conv, nn.BatchNorm2d(features), nn.ReLU(), nn.AdaptiveAvgPool2d(1)))
         width = (streams.outputs if streams else 0) + spatial * features
-        self.head = nn.Sequential(nn.Linear(width, features), nn.Linear(features, shape.classes))
+        self.head = nn.Sequential(Linear(width, features), Linear(features, shape.classes))
 
     def forward(self, patches: Tensor) -> Tensor:
         return self.head(torch.cat([part(patches).flatten(1) for part in self.parts], 1))

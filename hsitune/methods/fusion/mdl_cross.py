@@ -1,7 +1,7 @@
 """MDL-Cross: MDL-Middle with each source's last block applied to both, and scores that either source must reproduce.
 
 It follows the authors' code, in which every use of a shared convolution has its own batch norm. The departures are
-MDL-Middle's.
+MDL-Middle's, and a last layer that starts ten times smaller: the first steps would go to matching random scores.
 """
 
 import torch
@@ -45,7 +45,9 @@ class MDLCross(MDLMiddle):
     module: CrossModule
 
     def build(self, shape: Shape) -> nn.Module:
-        return as_in_tensorflow(CrossModule(shape, self.width), nn.init.kaiming_normal_)
+        module = as_in_tensorflow(CrossModule(shape, self.width), nn.init.kaiming_normal_)
+        module.head.scores.weight.detach().mul_(0.1)
+        return module
 
     def loss(self, patches: Tensor, labels: Tensor) -> Tensor:
         head, (hsi, lidar) = self.module.head, self.module.features(patches)

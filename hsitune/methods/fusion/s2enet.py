@@ -1,7 +1,8 @@
 """S²ENet: the LiDAR weighs the pixels of the cube's features, and the cube weighs the channels of the LiDAR's.
 
 Departures: the layers that the released code creates and never uses are left out. Training patches are turned as well
-as flipped. C is the trunks' output width and n = P² the pixel count.
+as flipped. The two learned vectors start level, at values that weigh both sources alike: drawn at random, their sums
+can all but silence one source. C is the trunks' output width and n = P² the pixel count.
 """
 
 from itertools import pairwise
@@ -28,11 +29,12 @@ def trunk(*widths: int) -> nn.Sequential:
 class Enhancement(nn.Module):
     """Weighs one source's features by their gated products with the other's: pixel by pixel, or channel by channel."""
 
-    def __init__(self, width: int, gated: int, pixels: int | None = None) -> None:
+    def __init__(self, width: int, gated: int, pixels: int, spatial: bool) -> None:
         super().__init__()
-        self.spatial = pixels is not None
+        self.spatial = spatial
         self.own, self.other = (conv_norm(width, gated, 1, nn.Sigmoid()) for _ in range(2))
-        self.mix = nn.Linear(pixels or gated, 1, bias=False)
+        self.mix = nn.Linear(pixels if spatial else gated, 1, bias=False)
+        nn.init.constant_(self.mix.weight, 16 / (gated * pixels))
 
     def forward(self, features: Tensor, other: Tensor) -> Tensor:
         own, other = self.own(features).flatten(2), self.other(other).flatten(2)  # N × gated × n
@@ -48,8 +50,8 @@ class S2ENetModule(nn.Module):
         self.sources = Sources(shape)
         self.hsi = trunk(self.sources.hsi, 4 * width, 2 * width, width)
         self.lidar = trunk(self.sources.lidar, width // 4, width // 2, width)
-        self.spatial = Enhancement(width, width // 2, patch**2) if spatial else None
-        self.spectral = Enhancement(width, width) if spectral else None
+        self.spatial = Enhancement(width, width // 2, patch**2, spatial=True) if spatial else None
+        self.spectral = Enhancement(width, width, patch**2, spatial=False) if spectral else None
         self.fusion = conv_norm(2 * width, width, 1, nn.ReLU(inplace=True))
         self.scores = nn.Linear(width, shape.classes)
 

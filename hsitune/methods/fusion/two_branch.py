@@ -19,6 +19,7 @@ from torch import Tensor, nn
 from hsitune.data.image import Pixels
 from hsitune.methods.base import Shape
 from hsitune.methods.fusion_network import PATCH_SPACE, FusionNetwork, Sources, as_in_tensorflow, centre, scaled
+from hsitune.methods.layers.linear import Linear
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
 from hsitune.training.loop import Recipe
@@ -106,7 +107,7 @@ class TwoBranchModule(nn.Module):
         self.fusion = nn.Sequential(
             nn.BatchNorm1d(features),
             nn.Dropout(dropout),
-            nn.Linear(features, 128),
+            Linear(features, 128),
             leaky(),
             nn.Linear(128, shape.classes),
         )
@@ -161,13 +162,12 @@ class TwoBranch(FusionNetwork):
         return *super().timetable, self.staged
 
     def build(self, shape: Shape) -> nn.Module:
-        module = TwoBranchModule(shape, self.patch, self.width, self.dropout)
-        as_in_tensorflow(module, nn.init.xavier_uniform_)
+        module = as_in_tensorflow(TwoBranchModule(shape, self.patch, self.width, self.dropout), nn.init.xavier_uniform_)
         module.enter(self.stage_)
         return module
 
     def phases(self, train: Pixels) -> Iterator[Recipe]:
-        (recipe,) = super().phases(train)
+        recipe = self.recipe
         stages = {"whole": recipe}
         if self.staged and (third := self.epochs // 3):
             branch = replace(recipe, epochs=third)
