@@ -75,4 +75,7 @@ def _indian_pines() -> Scene:
 
     bunch = load_indian_pines()
     ids = np.ascontiguousarray(bunch.ticks[0], np.int32)
-    return Scene(np.ascontiguousarray(bunch.tensor), tuple(bunch.ticks[1]), labels=Labels(ids))
+    centres = list(bunch.ticks[1])
+    # tensorly lists 2260 and 2270 nm for these two, between neighbours at 2202 and 2232 nm, so they are interpolated.
+    centres[170:172] = np.linspace(centres[169], centres[172], 4)[1:3].round(2).tolist()
+    return Scene(np.ascontiguousarray(bunch.tensor), tuple(centres), labels=Labels(ids))

@@ -61,6 +61,7 @@ def sha256(path):
 def test_indian_pines_needs_no_download(cache):
     scene = load_scene("indian_pines")
     assert scene.cube.shape == (145, 145, 200) and len(scene.wavelengths) == 200
+    assert np.diff(scene.wavelengths[165:175]) == pytest.approx(9.9, abs=0.1)
     assert (scene.labels.names[9], np.count_nonzero(scene.labels.ids == 9)) == ("Oats", 20)
     assert "Baumgardner" in scene.credit and not cache.exists()
 
