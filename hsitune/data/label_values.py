@@ -7,7 +7,7 @@ from hsitune.data.scene import Scene
 from hsitune.errors import UserError
 
 _REMEDY = "Labels need one whole number for each class; LiDAR goes in data.lidar."
-_MANY = 24  # classes; up to this many, whole numbers are always believed
+_MANY = 24  # classes; more could be heights, and so could ids that start above it
 
 
 def to_ids(name: object, layer: Scene, named: bool = False) -> np.ndarray:
@@ -30,7 +30,9 @@ def to_ids(name: object, layer: Scene, named: bool = False) -> np.ndarray:
             "it the raster's no-data value."
         )
     ids = np.ascontiguousarray(np.where(labelled, values, 0), np.int32)
-    if len(found) > _MANY and not named and _is_surface(ids):
+    # Flat ground in whole metres has few values too, but they cover every pixel and start far from 1.
+    flat = len(found) > 4 and found[0] > _MANY and bool(labelled.all())
+    if (len(found) > _MANY or flat) and not named and _is_surface(ids, gentle=len(found) > _MANY):
         raise UserError(
             f"The labels {name} have {len(found)} values that shade into each other, like heights (LiDAR) or "
             f"abundances. {_REMEDY} If these are classes, name them in data.classes."
@@ -38,11 +40,13 @@ def to_ids(name: object, layer: Scene, named: bool = False) -> np.ndarray:
     return ids
 
 
-def _is_surface(ids: np.ndarray) -> bool:
-    """Classes lie in patches, whose neighbours may be any class. A surface changes often, and by small steps."""
+def _is_surface(ids: np.ndarray, gentle: bool) -> bool:
+    """Classes lie in patches, whose neighbours may be any class. A surface changes at most pixels or, if it may be
+    `gentle`, often and by small steps.
+    """
     pairs = [(ids[1:], ids[:-1]), (ids[:, 1:], ids[:, :-1])]
     steps = np.concatenate([np.abs(one - other)[(one > 0) & (other > 0)] for one, other in pairs])
     changes = steps[steps > 0]
     if min(ids.shape) == 1 or len(steps) < 100 or len(changes) < 0.15 * len(steps):
         return False
-    return len(changes) > 0.5 * len(steps) or bool(np.mean(changes <= 2) > 0.6)
+    return len(changes) > 0.5 * len(steps) or (gentle and bool(np.mean(changes <= 2) > 0.6))

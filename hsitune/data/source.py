@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from hsitune.data.catalogue import load_fixed_split, load_scene
 from hsitune.data.classes import check_several, class_ids, reconcile, with_classes
 from hsitune.data.readers import overridden, read_labels, read_lidar, read_scene
@@ -37,6 +39,8 @@ def load_sources(sources: Sequence[Source]) -> Scene:
     for source in sources:
         scene = _load(source, source.labels)
         labels = _labels(source, source.labels, scene) if source.labels else scene.labels
+        if labels and scene.lidar is not None and np.array_equal(labels.ids, scene.lidar[..., 0]):
+            raise UserError("The labels and the LiDAR hold the same values. Check data.labels and data.lidar.")
         if labels:
             labels = with_classes(labels, source.classes or shared)
             scene = replace(scene, labels=labels, notes=scene.notes + labels.notes)

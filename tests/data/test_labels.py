@@ -88,6 +88,7 @@ def test_class_names_and_colours_come_from_the_file(tmp_path, cube, scene):
         (counting(SIZE) / 300, "abundances"),
         (counting((*SIZE, 3)), "3 bands"),
         (np.indices(SIZE).sum(0) + 1, "shade into each other"),
+        (118 + counting(SIZE) % 7, "shade into each other"),
         (painted(4, 4, 4), "only one class"),
         (painted(0, 0, 0), "no labelled pixel"),
     ],
@@ -95,6 +96,12 @@ def test_class_names_and_colours_come_from_the_file(tmp_path, cube, scene):
 def test_what_is_not_labels_is_refused(tmp_path, cube, values, reason):
     with pytest.raises(UserError, match=reason):
         load_sources([Source(cube=cube, labels=str(save_npy(tmp_path / "a.npy", values)))])
+
+
+def test_the_lidar_itself_is_not_labels(tmp_path, cube):
+    path = str(save_npy(tmp_path / "a.npy", painted(3, 8, 9)))
+    with pytest.raises(UserError, match="same values"):
+        load_sources([Source(cube=cube, labels=path, lidar=path)])
 
 
 def test_many_classes_in_patches_are_labels(tmp_path):
