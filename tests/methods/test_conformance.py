@@ -18,7 +18,14 @@ def smallest(method):
     return params | SMALL.get(method.name, {})
 
 
-SMALL = {"fusatnet": {"width": 0.03125}, "two_branch": {"width": 0.125, "epochs": 3}}
+SMALL = {
+    "darecnet_bs": {"samples": 16},
+    "bsnet_conv": {"samples": 32},
+    "grsc": {"regions": 8},
+    "sopsrl": {"samples": 60},
+    "fusatnet": {"width": 0.03125},
+    "two_branch": {"width": 0.125, "epochs": 3},
+}
 
 
 @pytest.mark.parametrize("method", registry.methods(), ids=lambda method: f"{method.stage}-{method.name}")
