@@ -33,13 +33,12 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Map a scene, and print each class's area."""
-    from hsitune.data.formats.detect import locate
     from hsitune.data.source import Source
     from hsitune.report.map_files import check_outputs
 
     if not 0 <= min_confidence <= 1:
         raise UserError(f"--min-confidence is a probability from 0 to 1, such as 0.8, not {min_confidence:g}.")
-    check_outputs(output, probabilities, [locate(name).path for name in (cube, lidar, grid) if name])
+    check_outputs(output, probabilities, [name for name in (cube, lidar, grid) if name])
     source = Source(cube=cube, labels=grid, lidar=lidar, nodata=nodata, axes=axes, resample=resample)
     fitted, scene = model_and_scene(model, workspace, source, gain)
 

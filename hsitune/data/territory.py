@@ -73,7 +73,8 @@ def _cut(pixels: Pixels, fields: np.ndarray, spent: np.ndarray, gap: int) -> Pie
     labels = np.unique(pixels.labels)
     budget = int(np.clip(PIECES // len(labels), *PIECES_IN_A_CLASS))
     of_pixel, whole = np.empty(len(pixels), np.int32), np.zeros(len(pixels), np.int32)
-    counts, widest, groups = [], 1, 1
+    counts: list[int] = []
+    widest, groups = 1, 1
     for label in labels:
         members = np.flatnonzero(pixels.labels == label)
         rows, columns = pixels.rows[members], pixels.columns[members]

@@ -142,7 +142,7 @@ class Model:
         check_format(manifest.get("format"), FORMAT, "The model")
         for name in manifest["plugins"]:
             load_plugin(files[name].decode(), name)
-        sensor = {
+        sensor: dict[str, Any] = {
             name: tuple(value) if isinstance(value, list) else value for name, value in manifest["sensor"].items()
         }
         classes = manifest["classes"]

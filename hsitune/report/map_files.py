@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from hsitune.data.formats import gdal
+from hsitune.data.overwrite import refuse_overwriting
 from hsitune.data.scene import Georeference
 from hsitune.data.writers import braced, envi_pair, map_fields, profile
 from hsitune.errors import UserError
@@ -41,7 +42,7 @@ class Legend:
         return [names.get(id_, "") for id_ in range(self.largest + 1)]
 
 
-def check_outputs(path: Path, probabilities: Path | None, inputs: Sequence[Path]) -> None:
+def check_outputs(path: Path, probabilities: Path | None, inputs: Sequence[str]) -> None:
     """Refuse outputs that cannot be written, or that would destroy an input."""
     suffix = path.suffix.lower()
     if suffix not in (*GEOTIFF, *ENVI, ".png", ".npy"):
@@ -53,14 +54,7 @@ def check_outputs(path: Path, probabilities: Path | None, inputs: Sequence[Path]
     if probabilities and probabilities.resolve() == path.resolve():
         raise UserError(f"The map and the probabilities are both to be {path}. Give them different names.")
     for output in filter(None, (path, probabilities)):
-        if output.is_dir():
-            raise UserError(f"{output} is a folder. Name the file to write.")
-        for source in inputs:
-            # A header is found by its name, so a new one can take the place of an input's without overwriting it.
-            beside = output.suffix.lower() in ENVI and output.parent.resolve() == source.parent.resolve()
-            same = output.exists() and source.exists() and output.samefile(source)
-            if same or (beside and f"{source.name}.".startswith(f"{output.stem}.")):
-                raise UserError(f"Writing {output} would overwrite the input {source} or its header. Use another name.")
+        refuse_overwriting(output, inputs)
     if suffix in ENVI:
         header, binary = envi_pair(path)
         ours = header.is_file() and ENVI_MARK.encode() in header.read_bytes()
@@ -184,11 +178,11 @@ def _write_png(path: Path, ids: np.ndarray, legend: Legend) -> None:
     labels = {id_: legend.label(id_) for id_ in legend.colours} | ({} if ids.all() else {0: "no data or unclassified"})
     figure = Figure(dpi=max(110, max(ids.shape) // 12))
     canvas = FigureCanvasAgg(figure)
-    patches = [Patch(facecolor=np.divide(colours[id_], 255), edgecolor="black", linewidth=0.5) for id_ in labels]
+    patches = [Patch(facecolor=f"#{bytes(colours[id_]).hex()}", edgecolor="black", linewidth=0.5) for id_ in labels]
     key = figure.legend(patches, [""] * len(labels), loc="upper left", frameon=False, ncols=-(-len(labels) // 30))
     for text, label in zip(key.get_texts(), labels.values(), strict=True):
         text.set(text=label, parse_math=False)
-    figure.set_size_inches(*(key.get_window_extent().size / figure.dpi + 0.2))
+    figure.set_size_inches(*(np.divide(key.get_window_extent().size, figure.dpi) + 0.2))
     canvas.draw()
     drawn = Image.fromarray(np.asarray(canvas.buffer_rgba()))
 

@@ -105,7 +105,7 @@ def map_scene(
     each = pixel_hectares(scene)
     return MapSummary(
         map=str(output),
-        probabilities=probabilities and str(probabilities),
+        probabilities=str(probabilities) if probabilities else None,
         rows=scene.size[0],
         columns=scene.size[1],
         classes=[

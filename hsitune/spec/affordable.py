@@ -41,7 +41,7 @@ def affordable(
     if (after := len(kept[0].train)) < (before := len(splits[0].train)):
         notes.append(f"To fit in memory and time, the {before:,} training pixels are thinned at random to {after:,}.")
     if spec.search.final_fit == "all" and scene.labels:
-        after, before = len(every_label(scene, sensor, widest).train), np.count_nonzero(scene.labels.ids)
+        after, before = len(every_label(scene, sensor, widest).train), int(np.count_nonzero(scene.labels.ids))
         if after < before:
             notes.append(f"To fit in memory and time, the final fit takes {after:,} of the {before:,} labelled pixels.")
     return kept, widest, notes
