@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import pkgutil
 import sys
 from importlib import import_module
@@ -25,6 +26,8 @@ for _file in pkgutil.iter_modules([str(Path(__file__).parent)]):
 def main() -> None:
     gc.set_threshold(100_000)  # at the default of 700, collecting takes a third of the time that imports do
     atexit.register(gc.freeze)  # and the last collection would take a second
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a class's name may lie outside the locale; stderr already copes
+        sys.stdout.reconfigure(errors="replace")
     try:
         app(prog_name="hsitune")
     except UserError as error:

@@ -43,7 +43,10 @@ class FinalTest:
         brief = sum(trial.seconds for trial in members) / folds < WORKER_START_SECONDS
         # On one machine a lone refit is fastest in this process, which has its imports, on every core.
         self.here = cluster.embedded and not request.gpu and (len(members) == 1 or brief)
-        self.runner = Tasks(None, Request(min(cluster.cpus, MOST_THREADS))) if self.here else Tasks(cluster, request)
+        local = Tasks(None, Request(min(cluster.cpus, MOST_THREADS)))
+        self.fitter = local if self.here else Tasks(cluster, request)
+        # The test runs on CPUs, as `hsitune predict` does: a GPU's rounding could change a pixel or two.
+        self.tester = local if cluster.embedded else Tasks(cluster, Request(request.cpu))
 
     def refit(self, finalists: list[tuple[Finalist, TrainingSet]]) -> Iterator[tuple[Model, float]]:
         """Each finalist's model as it will be stored, and the seconds that fitting took. No fit is made twice."""
@@ -56,7 +59,7 @@ class FinalTest:
             (shared, key, self.trials[number].params, self.trials[number].progress.epoch, sets.index(data))
             for key, (number, data) in missing.items()
         ]
-        fits = self.runner.map(refit_member, calls)
+        fits = self.fitter.map(refit_member, calls)
         labels, sensor = self.plan.labels, self.plan.survey.sensor
         for finalist, data in finalists:
             paths = [self.store / _key(number, data) for number in finalist.members]
@@ -75,7 +78,7 @@ class FinalTest:
         wanted = np.zeros(scene.size, bool)
         wanted[test.rows, test.columns] = wanted[::stride, ::stride] = True
         ids, seconds = np.zeros(scene.size, np.int32), 0.0
-        for tile, (found, took) in paired(model.tiles(scene, wanted), partial(self.runner.classify, model)):
+        for tile, (found, took) in paired(model.tiles(scene, wanted), partial(self.tester.classify, model)):
             ids[tile.rows, tile.columns][tile.wanted] = model.ids(found)
             seconds += took
         tested = Tested(

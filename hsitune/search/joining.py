@@ -90,8 +90,8 @@ def _own_node(head: str) -> Any:
             "(6379 by default), not the dashboard's."
         ) from None
     check_versions(versions["ray_version"], versions["python_version"], ray.__version__)
-    find_node_ids.cache_clear()
-    here = [node for node in nodes if node.state == node.ALIVE and node.node_id.hex() in find_node_ids()]
+    running_here = find_node_ids()
+    here = [node for node in nodes if node.state == node.ALIVE and node.node_id.hex() in running_here]
     if not here:
         raise UserError(f"This machine is not a node of the Ray cluster at {head}. {SUBMIT}")
     return max(here, key=lambda node: node.is_head_node)

@@ -9,7 +9,9 @@ from typing import Any
 from uuid import uuid4
 
 import numpy as np
+import torch
 
+from hsitune.methods.network import Network
 from hsitune.pipeline.model import Model, Tile
 from hsitune.search.cluster import Cluster, connected
 from hsitune.search.resources import Request
@@ -60,12 +62,18 @@ def _classify(model: Model, tile: Tile, request: Request) -> tuple[np.ndarray, f
     return model.classify(tile), time.perf_counter() - start
 
 
+def _networks(model: Model) -> list[Network]:
+    return [member.model for member in model.members if isinstance(member.model, Network)]
+
+
 def _load_and_classify(key: str, files: list[Any], tile: Tile, request: Request) -> tuple[np.ndarray, float]:
     import ray
 
     if key not in _loaded:
         _loaded.clear()
         _loaded[key] = Model.from_files(ray.get(files[0]))
+        for network in _networks(_loaded[key]) if request.gpu and torch.cuda.is_available() else ():
+            network.device, network.module = request.device, network.module.to(request.device)
     return _classify(_loaded[key], tile, request)
 
 
@@ -76,5 +84,5 @@ def classifying_on(address: str | None, model: Model) -> Iterator[Callable[[Iter
         yield None
         return
     with connected(address) as cluster:
-        tasks = Tasks(cluster, cluster.request(Resources(), uses_gpu=False))
+        tasks = Tasks(cluster, cluster.request(Resources(), uses_gpu=bool(_networks(model))))
         yield lambda tiles: (probabilities for probabilities, _ in tasks.classify(model, tiles))

@@ -1,5 +1,6 @@
 """Which MLflow a workspace uses."""
 
+import logging
 import os
 import re
 import sys
@@ -29,6 +30,7 @@ def tracking_uri(workspace: Workspace) -> str:
 def connect(workspace: Workspace) -> "MlflowClient":
     from mlflow import MlflowClient
 
+    logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)  # it prints the errors that it also raises
     uri = tracking_uri(workspace)
     if outside_uri():
         os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")  # its own take minutes, and can repeat a run

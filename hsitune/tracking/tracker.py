@@ -116,7 +116,8 @@ class Tracker:
             except Exception as error:  # the study has the trials, and `finish` raises what persists
                 self._runs = None
                 if not self._failing:
-                    self._say(f"{describe_failure(error) or error} The search goes on; its runs will be filled in.")
+                    reason = describe_failure(error) or f"Logging to MLflow failed: {error}".splitlines()[0] + "."
+                    self._say(f"{reason} The search goes on; its runs will be filled in.")
                 self._failing = True
                 if self._closing.wait(PAUSE):
                     return
