@@ -142,8 +142,12 @@ class PixelClassifier(Classifier):
         voters = maximum_filter(voters, self.window) & image.valid
         votes = np.zeros((*voters.shape, self.shape.classes), np.float32)
         votes[voters] = self._alone(image, *np.nonzero(voters))
-        passes = np.array_split(np.ones(self.vote), min(self.vote, 2))  # two, so that nearer pixels weigh more
-        return smooth(votes, open_links(image.valid), passes)[rows, columns]
+        return smooth(votes, open_links(image.valid), self.vote_taps)[rows, columns]
+
+    @property
+    def vote_taps(self) -> list[np.ndarray]:
+        """Two passes, so that nearer pixels weigh more."""
+        return np.array_split(np.ones(self.vote), min(self.vote, 2))
 
     def _alone(self, image: Image, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         result = np.zeros((len(rows), self.shape.classes), np.float32)

@@ -18,7 +18,7 @@ from hsitune.report.trials import Trial
 from hsitune.search.advice import advice
 from hsitune.search.cluster import Cluster
 from hsitune.search.final_test import FinalTest
-from hsitune.search.finalists import Jury, named_finalist, single
+from hsitune.search.finalists import Jury, decode_predictions, named_finalist, single
 from hsitune.search.study import Study
 from hsitune.search.worker import Job
 from hsitune.spec.plan import Plan
@@ -50,7 +50,7 @@ class Conclusion:
     def predictions(self, trial: Trial) -> np.ndarray:
         classes = len(self.job.sets[self.plan.groups[trial.group].split].classes)
         content = self.job.store.get(f"predictions-{trial.number}") or b""
-        return np.frombuffer(content, "<f2").reshape(-1, classes).astype(np.float32)
+        return decode_predictions(content, classes)
 
     def _rank(self, group: int) -> tuple[float, ...]:
         finalist = self.finalists[group]

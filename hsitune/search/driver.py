@@ -30,10 +30,11 @@ class Driver:
         self.slots, self.gpus = 1, 0.0
         objectives: list[str] = list(self.search.objective)
         steered = plan.auto and self.search.sampler in ("tpe", "gp") and not self.search.compare
+        defaults = not plan.auto or bool(self.search.compare)  # all the papers' schedules would outlast any budget
         self.proposers = [
             Strategy(plan, group, self)
             if steered
-            else Proposer(group.space, self.search.sampler, objectives, self.search.seed)
+            else Proposer(group.space, self.search.sampler, objectives, self.search.seed, defaults)
             for group in plan.groups
         ]
         self.pruner = Pruner(objectives)

@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,20 +9,24 @@ from functools import cached_property
 import numpy as np
 
 from hsitune.errors import UserError
-from hsitune.pipeline.pipeline import Pipeline, stage_params
+from hsitune.pipeline.pipeline import Params, Pipeline, stage_params
 from hsitune.report.result import Baseline, Finalist
 from hsitune.report.trials import Trial, ranked
 from hsitune.search.evidence import Evidence, out_of_reach
-from hsitune.search.portfolio import STEADY, fitted
+from hsitune.search.portfolio import STEADY, WIDE, fitted
 from hsitune.search.prices import finishing_allowance
 from hsitune.spec.plan import Group, Plan
 from hsitune.training.metrics import validation_scores
 
-AUTO_MEMBERS = 8
+AUTO_MEMBERS = 10
 SURE = 0.99  # with few fields, the confidence with which searched trials must beat the steady ones
 
 # A complete trial's out-of-fold probabilities, validation pixels × classes.
 Predictions = Callable[[Trial], np.ndarray]
+
+
+def decode_predictions(content: bytes, classes: int) -> np.ndarray:
+    return np.frombuffer(content, "<f2").reshape(-1, classes).astype(np.float32)
 
 
 def single(trial: Trial) -> Finalist:
@@ -36,6 +39,10 @@ def single(trial: Trial) -> Finalist:
         validation=trial.scores,
         costs=progress.costs,
     )
+
+
+def _kind(trial: Trial) -> str:
+    return json.dumps(stage_params(trial.params, "filter") or trial.stages)
 
 
 @dataclass
@@ -77,31 +84,43 @@ class Jury:
 
     @cached_property
     def _varied(self) -> list[Trial]:
-        """The best trials within reach of the leader, each on a filtered cube of its own: their errors differ most."""
-        objective, pixels = self.plan.objective, len(self.evidence.truth)
-        leader, cubes, chosen = self.ranking[0].scores[objective], Counter[str](), []
+        """The leader; starting settings as good within the noise; then the best trials with a filter of their own.
+
+        No score chose the starting settings, so theirs owe nothing to luck. Trials with unlike filters err apart.
+        """
+        leader, objective, pixels = self.ranking[0], self.plan.objective, len(self.evidence.truth)
+        starters = [] if self.evidence.scant else self._as_good(self._starters((*WIDE, *STEADY)), leader)
+        chosen = {trial.number: trial for trial in (leader, *starters[: AUTO_MEMBERS // 2])}
+        kinds = set(map(_kind, chosen.values()))
         for trial in self.ranking:
-            if out_of_reach(trial.scores[objective], leader, pixels):
+            if out_of_reach(trial.scores[objective], leader.scores[objective], pixels):
                 break
-            cube = stage_params(trial.params, "filter") or [trial.params["reduce"], trial.params["model"]]
-            cubes[key := json.dumps(cube)] += 1
-            if cubes[key] == 1:
-                chosen.append(trial)
-        return self._affordable(chosen)
+            if (kind := _kind(trial)) not in kinds:
+                kinds.add(kind)
+                chosen[trial.number] = trial
+        return self._affordable(chosen.values())
 
     @cached_property
     def steady(self) -> list[Trial]:
-        """The portfolio's steady settings, less any that is plainly worse than the best of them."""
+        """The steady starting settings, less any that is plainly worse than the best of them."""
+        own = self._starters(STEADY)
+        return own and self._affordable(self._as_good(own, own[0]))
+
+    def _starters(self, portfolio: Iterable[Params]) -> list[Trial]:
+        if not self.plan.auto:
+            return []
         pixels = len(self.plan.splits[self.group.split].train)
-        settings = [fitted(self.group.space, params, pixels).params for params in STEADY]
-        own = [trial for trial in self.ranking if trial.params in settings and trial.state == "complete"]
-        gains = (self.evidence.gain(self.predictions(own[0]), self.predictions(trial)) for trial in own)
-        return self._affordable(trial for trial, (gain, noise) in zip(own, gains, strict=True) if gain <= noise)
+        settings = [fitted(self.group.space, params, pixels).params for params in portfolio]
+        return [trial for trial in self.ranking if trial.params in settings and trial.state == "complete"]
+
+    def _as_good(self, trials: list[Trial], best: Trial) -> list[Trial]:
+        gains = (self.evidence.gain(self.predictions(best), self.predictions(trial)) for trial in trials)
+        return [trial for trial, (gain, noise) in zip(trials, gains, strict=True) if gain <= noise]
 
     @cached_property
     def keeps_steady(self) -> bool:
         """Among hundreds of trials, some fit a few validation fields by luck. Those must win clearly, or not at all."""
-        chooses = self.plan.auto and self.plan.ensemble == "auto" and len(self.plan.spec.search.objective) == 1
+        chooses = self.plan.ensemble == "auto" and len(self.plan.spec.search.objective) == 1
         if not (chooses and self.evidence.scant and self.steady):
             return False
         gain, noise = self.evidence.gain(self._mean(self._varied), self._mean(self.steady), SURE)

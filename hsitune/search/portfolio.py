@@ -37,6 +37,7 @@ STEADY = (
     _mnf(30) | _edges(3, 2, 3.0, 5) | stage("model", "extra_trees", vote=2),
     stage("model", "logistic", iterations=100, vote=5),
     stage("model", "svm", C=1000.0, gamma=0.1, vote=5),
+    stage("model", "svm", C=10.0, gamma=3.0, vote=5),
 )
 # These smooth over whole fields, which pays where every field has a few labels.
 WIDE = (

@@ -67,7 +67,6 @@ class SVM(PixelClassifier):
 
     @staticmethod
     def _couple(decisions: np.ndarray) -> np.ndarray:
-        """Pairwise coupling (Price, Knerr, Personnaz and Dreyfus, 1994): 1 / (1 + the sum of the odds against)."""
-        odds = np.exp(np.clip(-SLOPE * decisions, -30, 30))
-        scores = 1 / (1 + odds.sum(1))
+        """Each class by its worst pair, so that one which wins all its pairs comes first, as in LIBSVM's vote."""
+        scores = 1 / (1 + np.exp(np.clip(-SLOPE * decisions.min(1), -30, 30)))
         return (scores / scores.sum(0)).T
