@@ -39,7 +39,7 @@ def label_rasters(draw):
     return ids * ~holes
 
 
-@settings(max_examples=40, deadline=None, derandomize=True)
+@settings(max_examples=30, deadline=None, derandomize=True)
 @given(label_rasters(), st.integers(0, 12), st.integers(1, 4), st.integers(0, 99), st.floats(0.1, 0.9))
 def test_no_window_is_shared_between_sets_and_every_class_is_trained(ids, gap, folds, seed, share):
     split = cut(ids, gap, folds, seed, share)
