@@ -44,7 +44,7 @@ def compare(side: int, bands: int, patch: int, batch: int) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shapes", nargs="*", default=["20,9", "200,8"], help="each as BANDS,PATCH")
-    parser.add_argument("--side", type=int, default=48, help="of the scene, in pixels")
+    parser.add_argument("--side", type=int, default=32, help="of the scene, in pixels")
     parser.add_argument("--batch", type=int, default=64, help="of the plain loop")
     options = parser.parse_args()
     torch.set_num_threads(1)

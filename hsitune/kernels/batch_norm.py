@@ -53,9 +53,8 @@ def _track(norm: Any, mean: np.ndarray, variance: np.ndarray) -> None:
 class _BatchNorm(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, packed: Tensor, *arguments: Any) -> Tensor:
-        gain, bias, slope, offset, factor, skip_gain, skip, norm, samples = (
-            array(value) if isinstance(value, Tensor) else value for value in arguments
-        )
+        values: list[Any] = [array(value) if isinstance(value, Tensor) else value for value in arguments]
+        gain, bias, slope, offset, factor, skip_gain, skip, norm, samples = values
         z, channels, ctx.slope = _planes(packed), len(gain), np.asarray(slope, float).item()
         offset, factor = 0 if offset is None else offset, 1 if factor is None else factor
         used = (np.arange(z.shape[1] * LANES) < samples).astype(np.float32).reshape(-1, LANES)

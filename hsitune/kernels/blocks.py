@@ -9,9 +9,8 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-from hsitune.kernels.vectors import FLOATS, LANES, broadcast, shuffle, vector
+from hsitune.kernels.vectors import FLOATS, LANES, broadcast, intrinsic, shuffle, vector
 
 
 def _pointer(context: Any, builder: Any, kind: Any, array: Any, at: Any) -> Any:

@@ -1,7 +1,7 @@
 """3D convolution of volumes: Winograd's minimal filtering along the bands, and direct sums over rows and columns.
 
-A tile of 8 bands becomes 8 points. Each point takes its own 2D convolution, and the results give 6 bands of output for
-a kernel of side 3, or 4 for side 5: under half the direct form's products. None is spent on the spatial padding.
+A tile of 10 bands becomes 10 points. Each point takes its own 2D convolution, and the results give 8 bands of output
+for a kernel of side 3, or 6 for side 5: under half the direct form's products, and none on the spatial padding.
 A job is one tile of one group. Kernels take JOBS of them at once, which share every weight that is loaded.
 """
 
@@ -19,7 +19,7 @@ from hsitune.kernels.packing import array, empty
 from hsitune.kernels.threads import spread, summed
 from hsitune.kernels.vectors import LANES, WIDE, inline, kernel, vectors
 
-POINTS, MOST_BANDS = 8, 6
+POINTS, MOST_BANDS = 10, 8  # two more points would save 3% of the time, and triple the rounding error of 2e-6
 JOBS, INPUTS = (2, 3) if WIDE else (1, 1)  # columns of a block of sums: in the convolution, in the weights' gradient
 STRIP_PIXELS = 32  # the weights' gradient goes over every tap for this many pixels, while they are in the nearest cache
 
@@ -47,9 +47,12 @@ class _Conv3d(torch.autograd.Function):
 def _transforms(side: int) -> tuple[np.ndarray, ...]:
     """Toom-Cook matrices, each … × POINTS: of a tile's input bands, of the kernel's taps and of its output bands."""
 
+    # Points spread evenly over the projective line amplify rounding errors about as little as any.
+    angles = np.arange(POINTS) * np.pi / POINTS
+
     def powers(count: int) -> np.ndarray:
-        at_infinity = np.eye(count)[-1]
-        return np.vstack([np.vander([0, 1, -1, 2, -2, 0.5, -0.5], count, increasing=True), at_infinity]).T
+        exponents = np.arange(count)[:, None]
+        return np.sin(angles) ** exponents * np.cos(angles) ** exponents[::-1]
 
     matrices = np.linalg.inv(powers(POINTS)).T, powers(side), powers(POINTS + 1 - side)
     return tuple(np.ascontiguousarray(matrix, np.float32) for matrix in matrices)

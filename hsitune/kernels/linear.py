@@ -12,9 +12,9 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from hsitune.kernels.blocks import add_outer, add_totals, block, store
-from hsitune.kernels.packing import array, empty, full, shaped
+from hsitune.kernels.packing import array, empty, shaped
 from hsitune.kernels.threads import spread, summed
-from hsitune.kernels.vectors import LANES, WIDE, kernel, vectors
+from hsitune.kernels.vectors import LANES, WIDE, kernel, splat, vectors
 
 ROWS, COLUMNS = (8, 3) if WIDE else (4, 3)  # of a block of sums
 PANEL = 33  # columns; odd, so that a panel's rows spread over the cache's sets
@@ -50,7 +50,7 @@ class _Linear(torch.autograd.Function):
 
         def part(start: int, stop: int) -> np.ndarray:
             sums = np.zeros((outputs + -outputs % COLUMNS, inputs + -inputs % ROWS), np.float32)
-            _correlate(start, stop, x, dy, sums, _panel(x, sums.shape[1], PANEL), _panel(dy, len(sums), PANEL))
+            _correlate(start, stop, x, dy, sums, empty(ROWS, PANEL, LANES), empty(len(sums), PANEL, LANES))
             return sums
 
         return dx, torch.from_numpy(summed(_over_columns(part, x, weight.numel()))[:outputs, :inputs])
@@ -64,7 +64,9 @@ def _product(weight: np.ndarray, turned: bool, outputs: int, x: np.ndarray) -> n
         values = np.concatenate([values, np.zeros(ROWS * down, np.float32)])
     width = min(PANEL, (PANEL_VECTORS // inputs // COLUMNS | 1) * COLUMNS)
     y = empty(outputs, *x.shape[1:])
-    _over_columns(lambda *part: _multiply(*part, values, down, across, x, y, _panel(x, inputs, width)), x, weight.size)
+    _over_columns(
+        lambda *part: _multiply(*part, values, down, across, x, y, empty(inputs, width, LANES)), x, weight.size
+    )
     return y
 
 
@@ -72,20 +74,16 @@ def _over_columns(part: Callable[[int, int], Any], x: np.ndarray, weights: int) 
     return spread(part, x.shape[1]) if weights * x.shape[1] >= LEAST_SPREAD else [part(0, x.shape[1])]
 
 
-def _panel(x: np.ndarray, rows: int, width: int) -> np.ndarray:
-    if x.shape[1] < 2 * width:  # a block may then read columns that nothing was copied to
-        return full(1, rows, width, LANES)
-    panel = empty(rows, width, LANES)
-    panel[len(x) :] = 1
-    return panel
-
-
 @kernel
-def _copy(matrix: np.ndarray, first: int, count: int, panel: np.ndarray) -> None:
+def _copy(matrix: np.ndarray, top: int, first: int, count: int, panel: np.ndarray) -> None:
+    """`count` columns from row `top` down. Ones stand for all else that a block reads."""
     source, target = vectors(matrix), vectors(panel)
-    for row in range(len(source)):
-        for column in range(count):
-            target[row, column] = source[row, first + column]
+    for row in range(len(target)):
+        known = count if top + row < len(source) else 0
+        for column in range(known):
+            target[row, column] = source[top + row, first + column]
+        for column in range(known, count + -count % COLUMNS):
+            target[row, column] = splat(1)
 
 
 @kernel
@@ -96,7 +94,7 @@ def _multiply(
     inputs, width = source.shape
     for first in range(start, stop, width):
         count = min(width, stop - first)
-        _copy(x, first, count, panel)
+        _copy(x, np.intp(0), first, count, panel)
         for wanted in range(0, len(y), ROWS):
             row = max(0, min(wanted, len(y) - ROWS))  # the last block overlaps the one before
             for column in range(0, count, COLUMNS):
@@ -113,11 +111,11 @@ def _correlate(
     inputs, outputs = vectors(x_panel), vectors(dy_panel)
     for first in range(start, stop, PANEL):
         count = min(PANEL, stop - first)
-        _copy(x, first, count, x_panel)
-        _copy(dy, first, count, dy_panel)
-        for i in range(0, len(inputs), ROWS):
+        _copy(dy, np.intp(0), first, count, dy_panel)
+        for i in range(0, totals.shape[1], ROWS):
+            _copy(x, i, first, count, x_panel)
             for o in range(0, len(outputs), COLUMNS):
                 sums = block(ROWS, COLUMNS)
                 for k in range(count):
-                    sums = add_outer(sums, inputs, i * PANEL + k, PANEL, outputs, o * PANEL + k, PANEL)
-                add_totals(sums, totals, o * len(inputs) + i, len(inputs))
+                    sums = add_outer(sums, inputs, k, PANEL, outputs, o * PANEL + k, PANEL)
+                add_totals(sums, totals, o * totals.shape[1] + i, totals.shape[1])

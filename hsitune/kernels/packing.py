@@ -44,7 +44,7 @@ def full(value: float, *shape: int) -> np.ndarray:
 
 
 def array(tensor: Tensor) -> np.ndarray:
-    return tensor.detach().contiguous().numpy()
+    return tensor.contiguous().numpy(force=True)
 
 
 def sequences(packed: Tensor) -> np.ndarray:

@@ -11,11 +11,11 @@ from itertools import product
 from typing import Any
 
 from llvmlite import ir
-from numba import config, njit, types
+from numba import config, extending, njit, types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba.extending import lower_builtin, models, register_model
 from numba.np.arrayobj import populate_array
 
 WIDE = "+avx512f" in (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES)
@@ -23,9 +23,10 @@ LOG2E = math.log2(math.e)
 LANES = 16 if WIDE else 8
 FLOATS, INTEGERS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
 
+intrinsic: Any = extending.intrinsic  # whose type hints count the typing context among a call's arguments
 # Kernels allocate nothing, so they need no reference counts, which would cost time in inner loops.
-kernel = njit(cache=True, nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
-inline = njit(error_model="numpy", _nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+kernel: Any = njit(cache=True, nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
+inline: Any = njit(error_model="numpy", _nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 class Vector(types.Type):

@@ -5,6 +5,8 @@ does not fit get a global maximum; weights are averaged in float64. The paper's 
 keeps its minimum and lets it train at the code's rate. The two-stage ablations are reconstructed from the paper's text.
 """
 
+from typing import Any, ClassVar
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -67,7 +69,7 @@ class Decoder(nn.Module):
         self.output = nn.Sequential(nn.ConvTranspose3d(width, 1, 3, padding=1), nn.BatchNorm3d(1))
 
     def forward(self, tiles: Tensor) -> Tensor:
-        if packable(tiles) and packable(self.output[0].weight):
+        if packable(tiles) and packable(next(self.parameters())):
             return self._packed(tiles)
         features = torch.cat([scale(tiles[:, None]) for scale in self.scales], 1)
         return self.output(self.narrow(F.max_pool3d(features, 3, 1, 1)))[:, 0]
@@ -78,8 +80,8 @@ class Decoder(nn.Module):
         from hsitune.kernels.max_pool import max_pool3d
         from hsitune.kernels.packing import pack, unpack
 
-        def unit(layers: nn.Module, volume: Tensor) -> Tensor:
-            conv, norm, *activation = layers.children()
+        def unit(layers: Any, volume: Tensor) -> Tensor:
+            conv, norm, *activation = layers
             weight = conv.weight.transpose(0, 1).flip(2, 3, 4) if conv.transposed else conv.weight
             slope = activation[0].weight if activation else 1.0
             return batch_norm(conv3d(volume, weight), len(tiles), norm, slope, conv.bias)
@@ -129,7 +131,12 @@ class SSANetBS(LearnedSelector):
         "two stages put the band attention beside the others; the last ranks by the reconstruction's entropy",
         choices=("three_stage", "two_stage", "two_stage_entropy"),
     )
-    space = {"n_bands": Range(5, 30), "sparsity": Range(1e-4, 0.1, log=True), "width": [4, 8], "epochs": [10, 30]}
+    space: ClassVar[Any] = {
+        "n_bands": Range(5, 30),
+        "sparsity": Range(1e-4, 0.1, log=True),
+        "width": [4, 8],
+        "epochs": [10, 30],
+    }
     quick = {"width": 4, "epochs": 10}
 
     def objective(self, tiles: Tensor, rebuilt: Tensor, weights: Tensor) -> Tensor:
