@@ -1,4 +1,5 @@
 import socket
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -12,7 +13,8 @@ def command(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Browse this workspace's trials and models in the MLflow UI."""
-    from hsitune.tracking.server import outside_uri, require, serve_ui
+    from hsitune.tracking.server import outside_uri, require
+    from hsitune.tracking.ui import serve
     from hsitune.workspace import Workspace
 
     home = Workspace(workspace)
@@ -20,8 +22,8 @@ def command(
         raise UserError("MLFLOW_TRACKING_URI names a server, which has its own UI. Open that address in a browser.")
     require(home)
     try:
-        socket.create_server(("127.0.0.1", port)).close()
+        listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
         raise UserError(f"Cannot listen on port {port}: {error.strerror}. Choose another with --port.") from None
-    typer.echo(f"Starting the MLflow UI at http://127.0.0.1:{port}. Ctrl-C stops it.", err=True)
-    serve_ui(home, port)
+    with listener, suppress(KeyboardInterrupt):
+        serve(home, listener, lambda address: typer.echo(f"The MLflow UI is at {address} . Ctrl-C stops it.", err=True))

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from filelock import FileLock
 from mlflow import MlflowClient
@@ -13,11 +14,16 @@ from mlflow.exceptions import MlflowException
 from hsitune.errors import UserError, suggestion
 from hsitune.pipeline.model import Model
 from hsitune.report.result import Promotion, Result
+from hsitune.report.summary import summary_lines
+from hsitune.report.trials import describe
+from hsitune.tracking.descriptions import describe_lines, provenance
 from hsitune.tracking.pyfunc import FOLDER, save_pyfunc
 from hsitune.tracking.runs import StudyRuns
 from hsitune.tracking.server import connect, tracking_uri
 from hsitune.training.metrics import SCORES
 from hsitune.workspace import Workspace
+
+ABOUT = "The winners of hsitune's searches under this name. Each turns a raw hyperspectral cube into a class map."
 
 
 def register_winner(
@@ -30,7 +36,7 @@ def register_winner(
     client, name = runs.client, result.name
     with FileLock(workspace.root / "registry.lock"):
         if _registered(client, name) is None:
-            client.create_registered_model(name)
+            client.create_registered_model(name, description=ABOUT)
         found = client.search_model_versions(f"name = '{name}' and tags.`hsitune.key` = '{key}'")
         version = found[0] if found else _create_version(runs, model, result, key, basis)
         alias, reason = _verdict(client, version, result.objectives[0])
@@ -45,8 +51,13 @@ def _create_version(runs: StudyRuns, model: Model, result: Result, key: str, bas
     tags = {"hsitune.key": key, "hsitune.basis": basis, "hsitune.study": result.study, "final_fit": result.final_fit}
     tags |= {f"validation_{name}": repr(result.best.validation[name]) for name in SCORES}
     tags |= {f"{tested}_{name}": repr(getattr(result.test, name)) for name in SCORES}
+    tags |= {"overlap": repr(result.split.overlap), "position_only_oa": repr(result.split.position_only_oa)}
+    tags |= {"setting": describe(result.best.params)[:500]} | provenance(runs.preview)
+    channels = f"{model.sensor.bands} bands" + f", then {model.sensor.lidar} of LiDAR" * bool(model.sensor.lidar)
+    usage = f"float32 rows × columns × {channels}. It gives rows × columns class ids, with 0 at no-data."
+    description = describe_lines([*summary_lines(result), ("Input", usage)])
     source = f"{runs.client.get_run(runs.parent).info.artifact_uri}/models/{key}"
-    return runs.client.create_model_version(result.name, source, runs.parent, tags)
+    return runs.client.create_model_version(result.name, source, runs.parent, tags, description=description)
 
 
 def _verdict(client: MlflowClient, version: ModelVersion, objective: str) -> tuple[str, str]:
@@ -89,6 +100,32 @@ def find_version(client: MlflowClient, reference: str) -> ModelVersion:
         known = [*model.aliases, *sorted(versions, key=int)]
         raise UserError(f"{name} has no version or alias {wanted}. Choose from: {', '.join(known)}.")
     return versions[number]
+
+
+def list_versions(workspace: Workspace) -> list[dict[str, Any]]:
+    """Every version that a search registered, by name and number."""
+    client = connect(workspace)
+    listed = client.search_model_versions("tags.`hsitune.key` LIKE '%'")
+    aliases = {name: client.get_registered_model(name).aliases for name in {version.name for version in listed}}
+
+    def scores(version: ModelVersion, *prefixes: str) -> dict[str, float]:
+        keys = {f"{prefix}_{name}": name for prefix in prefixes for name in SCORES}
+        return {name: float(version.tags[key]) for key, name in keys.items() if key in version.tags}
+
+    return [
+        {
+            "name": version.name,
+            "version": int(version.version),
+            "model": f"models:/{version.name}/{version.version}",
+            "aliases": [alias for alias, held in aliases[version.name].items() if int(held) == int(version.version)],
+            "study": version.tags.get("hsitune.study"),
+            "setting": version.tags.get("setting", ""),
+            "final_fit": version.tags.get("final_fit"),
+            "validation": scores(version, "validation"),
+            "test": scores(version, "test", "before_final_fit_test"),
+        }
+        for version in sorted(listed, key=lambda version: (version.name, int(version.version)))
+    ]
 
 
 def promote(workspace: Workspace, name: str, version: int) -> None:
