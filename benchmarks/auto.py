@@ -4,7 +4,8 @@ masks      Indian Pines on a pair of masks (--train, --test)
 per_class  Indian Pines with 50 labels a class, on five splits
 spatial    the default split against a tuned pixel SVM, on three splits of Indian Pines and of --cube with --labels
 rivals     random search, and the defaults alone, on the first three splits of per_class
-plot       test OA against time for per_class and rivals, as FOLDER/auto.png
+cheap      random search without networks or learned selectors, on the same splits
+plot       test OA against time for whichever of those last searches have run, as FOLDER/auto.png
 
 Each search is one `hsitune run`, timed from the command to its end. FOLDER keeps them all, and none is run twice.
 """
@@ -21,20 +22,28 @@ from typing import Any
 import numpy as np
 
 from hsitune.methods import registry
+from hsitune.methods.base import STAGES, Method
 from hsitune.pipeline.cache import Cache
 from hsitune.pipeline.model import Model
 from hsitune.pipeline.validation import refit
 from hsitune.report.result import Result
 from hsitune.search.finalists import Jury, decode_predictions
 from hsitune.search.study import read_trials
+from hsitune.spec.auto_space import PIXEL_DOMAINS
 from hsitune.spec.plan import make_plan
 from hsitune.training.context import Context
 from hsitune.workspace import Workspace
 
 PINES = {"scene": "indian_pines"}
 PER_CLASS = {"protocol": "per_class", "train": 50, "small_class": 15}
+FOLDED = PER_CLASS | {"folds": "auto"}  # as with `space: auto`
 MOMENTS = (0.03, 0.05, 0.08, 0.12, 0.2, 0.33, 0.5, 0.75)  # shares of the budget
-CURVES = {"auto": "auto", "random": "random search, same space", "defaults": "defaults alone"}
+CURVES = {
+    "auto": "auto",
+    "random": "random search, same space",
+    "cheap": "random search, cheap methods only",
+    "defaults": "defaults alone",
+}
 
 
 def measure(folder: Path, name: str, data: Any, split: Any, space: Any, search: Any) -> Result:
@@ -64,6 +73,14 @@ def defaults_space() -> dict[str, list[str]]:
     """Every pipeline of default settings that is quick enough to take part: no network finishes its own schedule."""
     models = [method.name for method in registry.methods("model") if not method.uses_gpu]
     return {"reduce": ["none", "pca", "mnf"], "filter": registry.names("filter"), "model": models}
+
+
+def cheap_space() -> dict[str, dict[str, Any]]:
+    def searched(method: type[Method]) -> dict[str, Any]:
+        extra = PIXEL_DOMAINS if method.stage == "model" else {}
+        return {"auto": True} | {key: list(domain.extremes) for key, domain in extra.items()}
+
+    return {stage: {one.name: searched(one) for one in registry.methods(stage) if not one.uses_gpu} for stage in STAGES}
 
 
 def replay(folder: Path, name: str, times: np.ndarray) -> list[float]:
@@ -97,6 +114,8 @@ def plot(folder: Path, seeds: range, seconds: float) -> None:
     axes = figure.subplots()
     print("| Search |", " | ".join(f"{moment:.0f} s" for moment in times), "|\n|---" + "|---" * len(times) + "|")
     for colour, (name, label) in enumerate(CURVES.items()):
+        if not all((folder / f"{name}-{seed}.json").exists() for seed in seeds):
+            continue
         scores = 100 * np.array([replay(folder, f"{name}-{seed}", times) for seed in seeds])
         axes.plot(times, scores.mean(0), "o-", color=f"C{colour}", label=label)
         axes.plot(times, scores.T, ".", color=f"C{colour}", alpha=0.35)
@@ -110,7 +129,7 @@ def plot(folder: Path, seeds: range, seconds: float) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("part", choices=("masks", "per_class", "spatial", "rivals", "plot"))
+    parser.add_argument("part", choices=("masks", "per_class", "spatial", "rivals", "cheap", "plot"))
     parser.add_argument("folder", type=Path)
     for name in ("train", "test", "cube", "labels"):
         parser.add_argument(f"--{name}", type=lambda path: str(Path(path).resolve()))
@@ -137,8 +156,9 @@ def main() -> None:
         series(folder, "auto", seeds, PINES, PER_CLASS, "auto", budget)
     elif part == "rivals":
         series(folder, "random", seeds, PINES, PER_CLASS, "auto", budget | {"sampler": "random"})
-        folded = PER_CLASS | {"folds": "auto"}
-        series(folder, "defaults", seeds, PINES, folded, defaults_space(), budget | {"sampler": "random"})
+        series(folder, "defaults", seeds, PINES, FOLDED, defaults_space(), budget | {"sampler": "random"})
+    elif part == "cheap":
+        series(folder, "cheap", seeds, PINES, FOLDED, cheap_space(), budget | {"sampler": "random", "ensemble": "auto"})
     else:
         own = {"own": {"cube": options.cube, "labels": options.labels}} if options.cube else {}
         for name, data in ({"pines": PINES} | own).items():

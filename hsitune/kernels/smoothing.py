@@ -9,6 +9,8 @@ import numpy as np
 
 from hsitune.kernels.threads import spread
 
+WORKING_VALUES = 32_000_000  # a larger image is smoothed a few bands at a time, as that takes two working copies
+
 
 def open_links(valid: np.ndarray) -> np.ndarray:
     """2 × rows × columns: 1 where a pixel and the one to its right, or below it, are both valid."""
@@ -20,6 +22,13 @@ def open_links(valid: np.ndarray) -> np.ndarray:
 
 def smooth(values: np.ndarray, links: np.ndarray, passes: Sequence[np.ndarray]) -> np.ndarray:
     """Each pass runs along the rows, then down the columns. It is given as the taps at 1, 2, … pixels; 0 has 1."""
+    smoothed, group = np.empty(values.shape, np.float32), max(1, WORKING_VALUES // links[0].size)
+    for first in range(0, values.shape[2], group):
+        smoothed[..., first : first + group] = _smooth_planes(values[..., first : first + group], links, passes)
+    return smoothed
+
+
+def _smooth_planes(values: np.ndarray, links: np.ndarray, passes: Sequence[np.ndarray]) -> np.ndarray:
     from hsitune.kernels.smoothing_numba import weighted_means
 
     pad, (height, width, bands) = max(map(len, passes)), values.shape
@@ -32,7 +41,7 @@ def smooth(values: np.ndarray, links: np.ndarray, passes: Sequence[np.ndarray]) 
         for along, stride in zip(links, (1, width), strict=True):
             spread(weighted_means, height * width, inside.start, source, target, along, stride, taps.astype(np.float32))
             source, target = target, source
-    return source[:, inside].T.reshape(values.shape)
+    return source[:, inside].reshape(bands, height, width).transpose(1, 2, 0)
 
 
 def smooth_reference(values: np.ndarray, links: np.ndarray, passes: Sequence[np.ndarray]) -> np.ndarray:

@@ -24,7 +24,7 @@ def advice(jury: Jury, finalist: Finalist) -> Iterator[str]:
         yield "The budget went no further than the starting settings. Raise it and run again to go on."
     elif search.seconds and not search.trials and max(trial.clock for trial in jury.trials) < EARLY * search.seconds:
         yield "The search ended early: cheap trials had stopped improving, and no costly one could finish and win."
-    if plan.spec.split.protocol == "spatial" and plan.spec.split.gap < AMPLE_GAP:
+    if plan.spec.split.protocol == "spatial" and plan.space.widest - 1 == plan.spec.split.gap < AMPLE_GAP:
         widest = plan.space.widest
         cramped = [method.name for method in registry.methods("model") if method().window > widest]
         yield (

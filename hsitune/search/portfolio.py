@@ -73,10 +73,11 @@ def fitted(space: Space, params: Params, pixels: int) -> Setting:
 def first_try(option: Option, parent: Params, pixels: int, gpu: bool) -> Params:
     """The parent's setting with one stage's method replaced. A network gets a short schedule and no filter."""
     method = option.method
-    fixed = {key: domain.extremes[0] for key, domain in option.domains.items() if len(set(domain.extremes)) == 1}
     if not issubclass(method, Network):
         kept = {key: value for key, value in parent.items() if key.partition(".")[0] != method.stage}
-        return kept | stage(method.stage, method.name, **fixed)
+        domains = option.domains.items()  # a learned selector's space holds a shorter schedule than its paper's
+        inside = {key: area.extremes[0] for key, area in domains if method.parameters[key].default not in area}
+        return kept | stage(method.stage, method.name, **inside)
     default, scale, rates = method(), 3 if gpu else 1, option.domains.get("lr")
     recipe = {
         "epochs": min(30 * scale, max(5, PASSES * scale // pixels)),
@@ -88,4 +89,4 @@ def first_try(option: Option, parent: Params, pixels: int, gpu: bool) -> Params:
         "augment": True,
         "label_smoothing": 0.1,
     }
-    return _mnf(max(20, method.min_bands)) | stage("model", method.name, **recipe | fixed)
+    return _mnf(max(20, method.min_bands)) | stage("model", method.name, **recipe)

@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
 
+from hsitune.kernels import smoothing
 from hsitune.kernels.smoothing import open_links, smooth, smooth_reference
 
 
 @pytest.mark.parametrize("size", [(37, 45), (2, 3), (1, 5), (5, 1)])
-def test_the_kernel_agrees_with_its_reference(size):
+def test_the_kernel_agrees_with_its_reference(size, monkeypatch):
+    monkeypatch.setattr(smoothing, "WORKING_VALUES", 4000)  # the largest size then goes two bands at a time
     rng = np.random.default_rng(0)
     values = rng.normal(size=(*size, 5)).astype(np.float32)
     links = open_links(rng.random(size) > 0.1) * rng.random((2, *size), np.float32)

@@ -94,7 +94,7 @@ def test_a_network_runs_only_if_it_can_finish(tmp_path, monkeypatch):
     assert probe.progress.step == 1
     assert "would have taken" in probe.reason
     assert max(trial.clock for trial in slow) <= 150
-    assert [trial.progress.step for trial in slow if trial.params["model"] == "decision_tree"] == [1]
+    assert [trial.state for trial in slow if trial.params["model"] == "decision_tree"] == ["pruned"]
 
     quick = Rehearsal(plan, tmp_path / "quick", monkeypatch, gpus=1, epoch=0.02).run()
     assert len({trial.params["model"] for trial in networks(quick, "complete")}) >= 2

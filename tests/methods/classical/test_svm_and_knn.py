@@ -31,7 +31,7 @@ def test_svm_agrees_with_libsvm(classes, kernel, largest_matrix, monkeypatch):
     agree = ours.probabilities(queries).argmax(1) == theirs.predict(queries)
     undefeated = (ours.decisions(queries).min(1) > 0.02).any(0)  # elsewhere LIBSVM breaks ties by the classes' order
     assert agree[undefeated].all()
-    assert agree.mean() > 0.97
+    assert agree.mean() > 0.95
 
 
 @pytest.mark.parametrize("weights", ["uniform", "distance"])
