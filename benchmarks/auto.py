@@ -37,7 +37,7 @@ from hsitune.workspace import Workspace
 PINES = {"scene": "indian_pines"}
 PER_CLASS = {"protocol": "per_class", "train": 50, "small_class": 15}
 FOLDED = PER_CLASS | {"folds": "auto"}  # as with `space: auto`
-MOMENTS = (0.03, 0.05, 0.08, 0.12, 0.2, 0.33, 0.5, 0.75)  # shares of the budget
+MOMENTS = (1 / 90, 1 / 45, 1 / 22.5, 1 / 12, 1 / 6, 1 / 3, 2 / 3)  # shares of the budget
 CURVES = {
     "auto": "auto",
     "random": "random search, same space",
@@ -112,7 +112,7 @@ def plot(folder: Path, seeds: range, seconds: float) -> None:
 
     times, figure = np.array([*MOMENTS, 1]) * seconds, Figure((6.4, 4), layout="constrained")
     axes = figure.subplots()
-    print("| Search |", " | ".join(f"{moment:.0f} s" for moment in times), "|\n|---" + "|---" * len(times) + "|")
+    print("| Search |", " | ".join(f"{moment:.3g} s" for moment in times), "|\n|---" + "|---" * len(times) + "|")
     for colour, (name, label) in enumerate(CURVES.items()):
         if not all((folder / f"{name}-{seed}.json").exists() for seed in seeds):
             continue
@@ -122,6 +122,12 @@ def plot(folder: Path, seeds: range, seconds: float) -> None:
         print(f"| {label} |", " | ".join(f"{mean:.2f}" for mean in scores.mean(0)).replace("nan", "–"), "|")
     title = f"Indian Pines, 50 labels a class: {len(seeds)} splits and their mean"
     axes.set(xscale="log", xlabel="seconds of searching", ylabel="test OA (%)", title=title)
+    axes.set_yscale(
+        "function", functions=(lambda oa: -np.log(100.5 - np.minimum(oa, 100.4)), lambda y: 100.5 - np.exp(-y))
+    )
+    axes.set_yticks([tick for tick in (0, 50, 80, 90, 95, 97, 98, 99, 99.5) if tick >= axes.get_ylim()[0]])
+    axes.set_xticks(times, [f"{moment:.3g}" for moment in times])
+    axes.minorticks_off()
     axes.grid(alpha=0.3)
     axes.legend()
     figure.savefig(folder / "auto.png", dpi=130)

@@ -1,11 +1,14 @@
 """What `hsitune.run` returns and `--json` prints. Scores are fractions."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, Field
 
 from hsitune.report.scores import Scores
 from hsitune.report.trials import Trial
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 FORMAT = 1
 
@@ -92,4 +95,15 @@ class Result(BaseModel):
     pareto: list[Finalist] = []  # with several objectives: the front, best score first
     notes: list[str] = []
     advice: list[str] = []  # what limited `space: auto`
-    history: list[Trial] = Field([], exclude=True, repr=False)
+    history: list[Trial] = Field(default=[], exclude=True, repr=False)
+
+    def to_dataframe(self) -> "DataFrame":
+        """A row for each trial, with its scores and parameters."""
+        from hsitune.report.notebook import trials_frame
+
+        return trials_frame(self)
+
+    def _repr_html_(self) -> str:
+        from hsitune.report.notebook import result_html
+
+        return result_html(self)

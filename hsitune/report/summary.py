@@ -99,7 +99,11 @@ def print_summary(result: Result, console: Console) -> None:
         console.print(pareto_table(result).rich())
     for heading, text in summary_lines(result):
         console.print(f"{heading:<11}{text}", soft_wrap=True)
-    steps: list[tuple[object, ...]] = [("predict", result.model, "CUBE", "-o", "map.tif"), ("ui",)]
+    steps: list[tuple[object, ...]] = [
+        ("predict", result.model, "CUBE", "-o", "map.tif"),
+        ("report", result.name, "-o", "report.html"),
+        ("ui",),
+    ]
     if result.promotion and result.promotion.alias != "champion":
         steps.append(("promote", result.name, result.promotion.version))
     if result.comparison:

@@ -12,6 +12,7 @@ from hsitune.errors import UserError
 from hsitune.files import write_whole
 from hsitune.pipeline.model import Model
 from hsitune.report.pareto import pareto_front
+from hsitune.report.preview import finalist_file
 from hsitune.report.progress import Display
 from hsitune.report.result import Counts, Finalist, Result, SplitSummary, Tested
 from hsitune.report.trials import Trial
@@ -126,11 +127,6 @@ class Conclusion:
     def _count_test(self, group: int) -> int:
         test = self.plan.splits[self.plan.groups[group].split].test
         return self.workspace.count_test(digest(self.plan.survey.digest, test), self._key(group))
-
-
-def finalist_file(folder: Path, finalist: Finalist, suffix: str) -> Path:
-    """Where a study keeps a finalist's scores (.json) and its small map (.npy)."""
-    return folder / "tested" / f"{digest(np.array(finalist.members))}{suffix}"
 
 
 def split_summary(plan: Plan, window: int) -> SplitSummary:
