@@ -127,6 +127,7 @@ def plot(folder: Path, seeds: range, seconds: float) -> None:
     )
     axes.set_yticks([tick for tick in (0, 50, 80, 90, 95, 97, 98, 99, 99.5) if tick >= axes.get_ylim()[0]])
     axes.set_xticks(times, [f"{moment:.3g}" for moment in times])
+    axes.set_ylim(top=100)
     axes.minorticks_off()
     axes.grid(alpha=0.3)
     axes.legend()
