@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install run test lint
+.PHONY: install run test lint docs bench
 
 install: .venv/installed
 
@@ -20,3 +20,18 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: install
+	$(BIN)/python docs/generate.py
+
+# About an hour, on an idle machine. docs/benchmarks.md says what each measures.
+bench: install
+	$(BIN)/python -m benchmarks.training_step
+	$(BIN)/python -m benchmarks.ssanet_step
+	$(BIN)/python -m benchmarks.network_steps
+	$(BIN)/python -m benchmarks.mapping
+	$(BIN)/hsitune run auto --workspace hsitune-runs
+	$(BIN)/python -m benchmarks.auto_mapping auto hsitune-runs
+	$(BIN)/python -m benchmarks.search startup
+	$(BIN)/python -m benchmarks.search cheap
+	$(BIN)/python -m benchmarks.search to95

@@ -17,6 +17,9 @@ MOST_BYTES = 256 * 1024
 MOST_VALUES = 20_000  # with aliases expanded
 MOST_DEPTH = 12
 
+# Changing one of these keys with `--set` drops the file's keys that went with its old value.
+DEPENDENTS = {"protocol": ("train", "test", "small_class"), "cube": ("scene",), "scene": ("cube", "labels", "lidar")}
+
 Place = tuple[str | int, ...]
 
 
@@ -82,7 +85,12 @@ class Document:
                 node[key] = _spelt_out(inner)
             node, place = node[key], (*place, key)
         key = self._key(node, last, dotted)
-        node[key] = self.plain(_parse(text, f"--set {dotted}"), (*place, key))
+        value = self.plain(_parse(text, f"--set {dotted}"), (*place, key))
+        if isinstance(node, dict) and place[:1] in (("data",), ("split",)) and value not in (None, node.get(key)):
+            for stale in DEPENDENTS.get(str(key), ()):
+                if (*place, stale) not in self.overridden:
+                    node.pop(stale, None)
+        node[key] = value
         if node[key] is None:
             del node[key]
         self.overridden.append((*place, key))

@@ -113,6 +113,12 @@ def test_set_overrides_adds_and_removes_keys(spec, tmp_path, monkeypatch):
         make_plan(spec(), ["search.trails=8"])
 
 
+def test_setting_another_protocol_or_cube_drops_the_keys_of_the_old_one(tmp_path):
+    files = write_scene(tmp_path)["data"]
+    changes = ["split.train=0.1", "split.protocol=fraction", *(f"data.{key}={path}" for key, path in files.items())]
+    assert len(make_plan("amamnet", [*changes, "space={model: svm}"]).splits[0].train) == 160
+
+
 def test_only_the_budget_may_change_within_a_study(spec):
     base = make_plan(spec()).identity
     assert make_plan(spec(), ["search.trials=99", "search.resources.cpu=2"]).identity == base
