@@ -43,7 +43,7 @@ def compare(width: int, repeats: int) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("widths", nargs="*", type=int, default=[64, 4])
-    parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     torch.set_num_threads(1)
     print("| Decoder width | Plain, ms | hsitune, ms | Gain |\n|---|---|---|---|")

@@ -44,8 +44,8 @@ class _Scan(torch.autograd.Function):
             return dBC
 
         dBC = summed(spread(part, channels * groups))[:, :, ctx.order].swapaxes(0, 1).copy()
-        dA, dskip = (torch.from_numpy(values.sum(0)) for values in (dA, dskip))
-        return shaped(dx, x), shaped(ddelta, x), dA, shaped(dBC, x), dskip, None
+        drates, dgains = (torch.from_numpy(values.sum(0)) for values in (dA, dskip))
+        return shaped(dx, x), shaped(ddelta, x), drates, shaped(dBC, x), dgains, None
 
 
 @inline

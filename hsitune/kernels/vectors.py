@@ -18,15 +18,18 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 from numba.np.arrayobj import populate_array
 
-WIDE = "+avx512f" in (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES)
+_FEATURES = vars(config)["CPU_FEATURES"]  # NUMBA_CPU_FEATURES, if that is set
+WIDE = "+avx512f" in (get_host_cpu_features() if _FEATURES is None else _FEATURES)
 LOG2E = math.log2(math.e)
 LANES = 16 if WIDE else 8
 FLOATS, INTEGERS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
 
 intrinsic: Any = extending.intrinsic  # whose type hints count the typing context among a call's arguments
 # Kernels allocate nothing, so they need no reference counts, which would cost time in inner loops.
-kernel: Any = njit(cache=True, nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
-inline: Any = njit(error_model="numpy", _nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+kernel: Any = njit(cache=True, nogil=True, **_OPTIONS)
+_INLINE: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+inline: Any = njit(**_INLINE)
 
 
 class Vector(types.Type):

@@ -40,15 +40,17 @@ class Optimizer:
             weight.grad = None
 
     def _update(self, lists: list[Any], **options: Any) -> None:
+        moments = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8}
         if self.kind == "sgd":
-            sgd(*lists, foreach=True, momentum=self.momentum, dampening=0, nesterov=False, maximize=False, **options)
-            return
-        options |= {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "maximize": False}
-        if self.kind == "nadam":
-            nadam(*lists, **options | {"foreach": True, "momentum_decay": 4e-3})
+            options.update(foreach=True, momentum=self.momentum, dampening=0, nesterov=False, maximize=False)
+            sgd(*lists, **options)
+        elif self.kind == "nadam":
+            options.update(moments, foreach=True, momentum_decay=4e-3)
+            nadam(*lists, **options)
         else:
-            options |= {"fused": True, "amsgrad": False, "decoupled_weight_decay": self.kind == "adamw"}
-            adam(*lists[:4], max_exp_avg_sqs=[], state_steps=lists[4], **options)
+            options.update(moments, fused=True, maximize=False, decoupled_weight_decay=self.kind == "adamw")
+            options.update(amsgrad=False, max_exp_avg_sqs=[], state_steps=lists.pop())
+            adam(*lists, **options)
 
     @torch.no_grad()
     def load(self, memory: list[list[Tensor]]) -> None:
