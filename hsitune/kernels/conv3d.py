@@ -19,7 +19,7 @@ from hsitune.kernels.packing import array, empty
 from hsitune.kernels.threads import spread, summed
 from hsitune.kernels.vectors import LANES, WIDE, inline, kernel, vectors
 
-POINTS, MOST_BANDS = 10, 8  # two more points would save 3% of the time, and triple the rounding error of 2e-6
+POINTS, MOST_BANDS = 10, 8  # two more points would save little time, and triple the rounding error
 JOBS, INPUTS = (2, 3) if WIDE else (1, 1)  # columns of a block of sums: in the convolution, in the weights' gradient
 STRIP_PIXELS = 32  # the weights' gradient goes over every tap for this many pixels, while they are in the nearest cache
 
