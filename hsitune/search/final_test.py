@@ -1,6 +1,5 @@
 """Refitting finalists and testing them, once."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -13,6 +12,7 @@ from hsitune.data.training_set import TrainingSet
 from hsitune.pipeline.model import Model
 from hsitune.pipeline.pipeline import Pipeline
 from hsitune.report.mapping import paired
+from hsitune.report.preview import preview_stride
 from hsitune.report.result import Finalist, Tested
 from hsitune.report.scores import score
 from hsitune.search.cluster import Cluster
@@ -21,12 +21,7 @@ from hsitune.search.study import Study
 from hsitune.search.tasks import Tasks
 from hsitune.search.worker import Job, refit_member, refitted
 
-PREVIEW_PIXELS = 256 * 256
 WORKER_START_SECONDS = 10  # work that takes less than this is not worth starting workers for
-
-
-def preview_stride(size: tuple[int, int]) -> int:
-    return math.ceil(math.sqrt(size[0] * size[1] / PREVIEW_PIXELS))
 
 
 def _key(number: int, data: TrainingSet) -> str:

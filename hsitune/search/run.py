@@ -12,11 +12,13 @@ from hsitune.data.splits import digest
 from hsitune.errors import UserError
 from hsitune.files import write_whole
 from hsitune.pipeline.model import Model
+from hsitune.report.preview import save_preview
 from hsitune.report.progress import Display
 from hsitune.report.result import Result
 from hsitune.report.stored import read_result
 from hsitune.report.trials import Trial
 from hsitune.search.cluster import Cluster, connected
+from hsitune.search.explain import log_report
 from hsitune.search.resources import MOST_THREADS
 from hsitune.search.study import Study, open_study, read_trials, what_changed
 from hsitune.spec.plan import Plan, make_plan
@@ -66,10 +68,12 @@ def run(
         home.create()
         with open_study(home, plan) as study, _tracking(home, study, display) as tracker:
             finished.unlink(missing_ok=True)
+            save_preview(plan, folder)
             result, model, key = _search(home, study, cluster, tracker, display, trial)
             ray.close()
             tracker.finish(lambda runs: _register(home, plan, runs, result, model, key))
             write_whole(folder / "result.json", result.model_dump_json().encode())
+            log_report(folder, result, study.trials, model, display.say)
             write_whole(finished, stamp)
             for path in study.store.glob("refit-*"):  # the winner's may serve again when the study is extended
                 if int(path.name.split("-")[1]) not in result.best.members:

@@ -3,16 +3,16 @@
 import logging
 import os
 import re
-import sys
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from filelock import FileLock
 
 from hsitune.errors import UserError
 from hsitune.files import write_whole
+from hsitune.tracking.location import follow_move
 from hsitune.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -39,6 +39,7 @@ def connect(workspace: Workspace) -> "MlflowClient":
         with FileLock(workspace.root / "mlflow.lock"):  # two processes must not both create the tables
             if not (database := workspace.root / "mlflow.db").exists():
                 _create_database(database)
+            follow_move(workspace)
     return MlflowClient(uri, uri)
 
 
@@ -76,11 +77,3 @@ def is_outage(error: BaseException) -> bool:
 def require(workspace: Workspace) -> None:
     if not workspace.exists:
         raise UserError(f"There is no workspace at {workspace.root}. Run a search first, or name one with --workspace.")
-
-
-def serve_ui(workspace: Workspace, port: int) -> NoReturn:
-    """Become MLflow's server, with one worker, on the loopback interface."""
-    arguments = ["--backend-store-uri", tracking_uri(workspace), "--host", "127.0.0.1", "--port", str(port)]
-    arguments += ["--workers", "1", "--artifacts-destination", str(workspace.root / "artifacts")]
-    environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    os.execve(sys.executable, [sys.executable, "-m", "mlflow", "server", *arguments], environment)
