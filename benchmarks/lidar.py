@@ -11,23 +11,46 @@ from typing import Any
 import numpy as np
 from scipy.io import loadmat
 
-import hsitune
+from hsitune.data.context import position_only_oa
 from hsitune.data.image import Pixels
 from hsitune.data.splits import cut_folds, fields
-from hsitune.report.result import Result
-from hsitune.search.cluster import connected
+from hsitune.pipeline.cache import Cache
+from hsitune.pipeline.model import Model
+from hsitune.pipeline.validation import Validation, refit
+from hsitune.spec.plan import make_plan
+from hsitune.training.context import Context
 
 FOLDS = 3
+MOST_TESTED = 3000
 SVM = {"C": [10, 1000], "gamma": [0.1, 1]}
 
 
-def compare(name: str, scratch: Path, data: dict[str, Any], split: dict[str, Any], models: Any, **more: Any) -> Result:
-    search = {"compare": ["model", "sources"], "sampler": "grid", "trials": 4, **more}
-    spec = {"name": name, "data": data, "split": split, "space": {"model": models}, "search": search}
-    result = hsitune.run(spec, scratch / "runs", quiet=True)
-    if result.trials.failed:
-        raise RuntimeError(next(trial.reason for trial in result.history if trial.state == "failed"))
-    return result
+def compare(data: dict[str, Any], split: dict[str, Any], models: Any, **search: Any) -> tuple[int, dict[str, float]]:
+    """How many pixels were tested, and each row's accuracy: a grid search as `hsitune run` does it, without Ray."""
+    search |= {"compare": ["model", "sources"], "sampler": "grid"}
+    plan = make_plan({"name": "lidar", "data": data, "split": split, "space": {"model": models}, "search": search})
+    (training,), (cut,), cache = plan.training_sets(plan.splits), plan.splits, Cache()
+    test = cut.test[np.sort(np.random.default_rng(0).permutation(len(cut.test))[:MOST_TESTED])]
+    truth = np.zeros(plan.scene.size, int)
+    truth[test.rows, test.columns] = test.labels
+    print(f"{len(cut.train):,} training and {len(test):,} test pixels; LiDAR channels: {plan.survey.sensor.lidar}")
+
+    models = {}
+    for group in plan.groups:
+        trials = [
+            (setting.params, list(Validation(setting.params, training, "oa", Context(), cache))[-1])
+            for setting in group.space.grid()
+        ]
+        params, progress = max(trials, key=lambda trial: trial[1].scores["oa"])
+        members = [refit(params, progress.epoch, training, Context(), cache)]
+        row = " | ".join(group.label[key] for key in search["compare"])
+        models[row] = Model(plan.survey.sensor, tuple(training.classes), members)
+    right = dict.fromkeys(models, 0)
+    for tile in max(models.values(), key=lambda model: model.window).tiles(plan.scene, truth > 0):
+        for row, model in models.items():
+            right[row] += np.sum(model.ids(model.classify(tile)) == truth[tile.rows, tile.columns][tile.wanted])
+    scores = {row: 100 * count / len(test) for row, count in right.items()}
+    return len(test), scores | {"position alone | ": 100 * position_only_oa(cut.train, test)}
 
 
 def saved(path: Path, array: np.ndarray) -> str:
@@ -35,13 +58,12 @@ def saved(path: Path, array: np.ndarray) -> str:
     return str(path)
 
 
-def print_rows(result: Result) -> None:
-    split = result.split
-    print(
-        f"{split.train:,} training and {split.test:,} test pixels; position alone scores {split.position_only_oa:.1%}"
-    )
-    for row in result.comparison:
-        print(f"| {row.label['model']} | {row.label['sources']} | {100 * row.test.oa:.1f} |", flush=True)
+def print_rows(*folds: tuple[int, dict[str, float]]) -> None:
+    """The accuracy over every fold's pixels, then each fold's."""
+    sizes, tables = zip(*folds, strict=True)
+    for row in tables[0]:
+        scores = [table[row] for table in tables]
+        print(f"| {row} | {np.average(scores, weights=sizes):.1f} | {', '.join(f'{score:.1f}' for score in scores)} |")
 
 
 def houston(folder: Path, scratch: Path) -> None:
@@ -57,7 +79,7 @@ def houston(folder: Path, scratch: Path) -> None:
         data[role] = saved(scratch / f"{role}.npy", raster)
 
     groups = fields(ids)[pixels.rows, pixels.columns]
-    models = {"svm": SVM | {"sources": ["all", "hsi"]}, "endnet": {"sources": ["all", "hsi"]}}
+    models = {"svm": SVM | {"sources": ["all", "hsi"]}, "endnet": {"epochs": 50, "sources": ["all", "hsi"]}}
     results = []
     for parts in cut_folds(pixels.labels, groups, 1 / FOLDS, FOLDS, np.random.default_rng(0)):
         if shared := np.intersect1d(*(groups[part] for part in parts)).size:
@@ -67,15 +89,9 @@ def houston(folder: Path, scratch: Path) -> None:
             mask = np.zeros_like(ids)
             mask[pixels.rows[part], pixels.columns[part]] = pixels.labels[part]
             split[role] = saved(scratch / f"{role}.npy", mask)
-        results.append(compare("houston", scratch, data, split, models))
-
-    sizes = [result.split.test for result in results]
-    position = np.average([result.split.position_only_oa for result in results], weights=sizes)
-    print(f"{sum(sizes):,} pixels in {len(np.unique(groups))} groups; position alone scores {position:.1%}")
-    for rows in zip(*(result.comparison for result in results), strict=True):
-        scores, label = [100 * row.test.oa for row in rows], rows[0].label
-        by_fold = ", ".join(f"{score:.1f}" for score in scores)
-        print(f"| {label['model']} | {label['sources']} | {np.average(scores, weights=sizes):.1f} | {by_fold} |")
+        results.append(compare(data, split, models))
+    print(f"{len(np.unique(groups))} groups")
+    print_rows(*results)
 
 
 def crop(folder: Path, scratch: Path) -> None:
@@ -85,7 +101,7 @@ def crop(folder: Path, scratch: Path) -> None:
     short = {"epochs": 15, "lr": 1e-3}
     models = dict.fromkeys(("hslinet", "endnet", "mdl_middle", "mdl_cross", "s2enet"), short)
     models |= {"two_branch": short | {"width": 0.125}, "fusatnet": short | {"width": 0.0625}}
-    print_rows(compare("crop", scratch, data, {}, models | {"svm": {"sources": ["all", "hsi"]}}, label_shares=0.02))
+    print_rows(compare(data, {}, models | {"svm": {"sources": ["all", "hsi"]}}, label_shares=0.02))
 
 
 def trento(folder: Path, scratch: Path) -> None:
@@ -97,17 +113,15 @@ def trento(folder: Path, scratch: Path) -> None:
         "train": str(folder / "trento/TRLabel.mat"),
         "test": str(folder / "trento/TSLabel.mat"),
     }
-    models = {"svm": SVM | {"sources": "lidar"}, "mdl_middle": {"sources": "lidar", "epochs": 30}}
-    result = compare("trento", scratch, data, split, models)
-    print(f"The model takes {hsitune.load(result.model, scratch / 'runs').sensor.lidar} LiDAR channels")
-    print_rows(result)
+    models = {"svm": SVM | {"sources": "lidar"}, "mdl_middle": {"sources": "lidar", "epochs": 15}}
+    print_rows(compare(data, split, models))
 
 
 def main() -> None:
     if len(sys.argv) < 2:
         sys.exit(__doc__)
     parts = {part.__name__: part for part in (houston, crop, trento)}
-    with TemporaryDirectory() as scratch, connected(None):
+    with TemporaryDirectory() as scratch:
         for name in sys.argv[2:] or parts:
             print(f"\n{name}")
             parts[name](Path(sys.argv[1]).resolve(), Path(scratch))
