@@ -57,8 +57,9 @@ def embed(folder: Path, result: Result, model: Model, spec: Mapping[str, Any]) -
         else:
             found, source = leader.model.inputs(*places), f"the reduced and filtered input of {leader.model.name}"
         features.append(found)
-    vectors = np.concatenate(features)
-    tsne = TSNE(perplexity=min(30, (len(vectors) - 1) / 3), init="random", max_iter=500, random_state=0)
+    # A column of faint noise lets a single band, or identical pixels, be laid out too.
+    vectors = np.c_[np.concatenate(features), np.random.default_rng(0).normal(0, 1e-4, len(sample))]
+    tsne = TSNE(perplexity=min(30, (len(vectors) - 1) / 3), max_iter=500, random_state=0)
     embedding = Embedding(tsne.fit_transform(vectors), np.concatenate(labels), source)
     write_arrays(_file(folder, result), vars(embedding))
     return embedding

@@ -57,7 +57,7 @@ def build_page(record: Record) -> Page:
         .render(
             record=record,
             result=record.result,
-            lines=summary_lines(record.result) if record.result else _lines_so_far(record),
+            lines=_lines(record),
             notes=_notes(record),
             sections=sections,
             spec=as_yaml(record.preview.spec),
@@ -67,7 +67,12 @@ def build_page(record: Record) -> Page:
     return Page(html, dict(figure.file() for section in sections for figure in section.figures if figure.name))
 
 
-def _lines_so_far(record: Record) -> list[tuple[str, str]]:
+def _lines(record: Record) -> list[tuple[str, str]]:
+    if record.result:  # an alias may have moved since
+        return [
+            (head, "At the end of the search: " * (head == "Model") + text)
+            for head, text in summary_lines(record.result)
+        ]
     states = Counter(trial.state for trial in record.trials)
     counts = ", ".join(f"{states[state]} {state}" for state in ("complete", "pruned", "failed"))
     lines = [("Trials", counts + f", {states['running']} not ended" * bool(states["running"]))]

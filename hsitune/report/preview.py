@@ -40,6 +40,7 @@ def finalist_file(folder: Path, finalist: Finalist, suffix: str) -> Path:
 @dataclass(frozen=True, eq=False)
 class Preview:
     spec: dict[str, Any]  # with its defaults filled in
+    plugins: list[str]  # their text, without which their trials could not be described
     digest: str  # of the cube's values
     credit: str
     shape: list[int]  # of the whole cube
@@ -117,6 +118,7 @@ def save_preview(plan: Plan, folder: Path) -> None:
     counts = {"train": len(split.train), "validation": len(split.validation), "test": len(split.test)}
     preview = Preview(
         spec=_resolved(plan),
+        plugins=plan.plugins,
         digest=plan.survey.digest,
         credit=scene.credit,
         shape=list(map(int, scene.cube.shape)),

@@ -22,7 +22,7 @@ def is_numeric(values: Collection[Any]) -> bool:
 
 def spans_decades(values: Collection[float]) -> bool:
     """Whether they read best on a log scale."""
-    return 0 < 30 * min(values) < max(values)
+    return 0 < 20 * min(values) < max(values)
 
 
 @dataclass(eq=False)

@@ -10,7 +10,7 @@ from hsitune.report.colours import PALETTE, Colour
 from hsitune.report.record import is_numeric, spans_decades
 
 INK, FAINT = "#222", "#e4e4e4"
-LETTER = 6.6  # the usual width of one, in pixels
+LETTER = 7.4  # the usual width of one, in pixels
 # Outlines from a mark's centre. Shapes and dashes tell series apart without their colours.
 MARKS = (
     "m-3 0a3 3 0 1 0 6 0a3 3 0 1 0-6 0",
@@ -105,8 +105,8 @@ class Axis:
             powers = range(math.floor(self.low), math.ceil(self.high) + 1, math.ceil(span / 6))
             ticks = [factor * 10.0**power for power in powers for factor in (1, 3)[: 1 + (span < 3)]]
         else:
-            unit = 10.0 ** math.floor(math.log10(span / 6))
-            step = max(next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= span / 6), whole)
+            unit = 10.0 ** math.floor(math.log10(span / 7))
+            step = max(next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= span / 7), whole)
             ticks = [step * count for count in range(math.floor(self.low / step), math.ceil(self.high / step) + 1)]
         return [(tick, f"{tick:g}") for tick in ticks if self.low <= self._scaled(tick) <= self.high]
 
@@ -156,7 +156,7 @@ def chart(
 
 
 def bars(shares: dict[str, float], title: str) -> str:
-    left = 12 + LETTER * max(len(shortened(name, 36)) for name in shares)
+    left = 20 + LETTER * max(len(shortened(name, 36)) for name in shares)
     drawing = Drawing(520, 22 * len(shares) + 8, title)
     for place, (name, share) in enumerate(shares.items()):
         length, middle = (470 - left) * share / (max(shares.values()) or 1), 22 * place + 15

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from hsitune.errors import UserError
+from hsitune.methods.plugins import load_plugin
 from hsitune.pipeline.model import Model
 from hsitune.report.page import Page, build_page
 from hsitune.report.preview import read_preview
@@ -54,6 +55,8 @@ def write_report(folder: Path, write: Callable[[bytes], None], say: Say) -> None
 
     record = _record(folder, result := read_result(folder), read_trials(folder))
     record.thorough = True
+    for source in record.preview.plugins:
+        load_plugin(source)
 
     def note(message: str) -> None:
         record.notes.append(message)
