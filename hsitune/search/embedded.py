@@ -2,6 +2,7 @@
 
 import logging
 import os
+import secrets
 import shutil
 import signal
 import sys
@@ -68,6 +69,8 @@ def embedded(machine: Node) -> Iterator[None]:
     try:
         with ExitStack() as patches:
             patches.enter_context(quiet_start())
+            if not _has_token():  # Ray would write one into the home folder, and announce it
+                patches.enter_context(mock.patch.dict(os.environ, RAY_AUTH_TOKEN=secrets.token_hex(32)))
             # The API server probes the clouds' metadata addresses whatever the settings say.
             patches.enter_context(mock.patch.object(node.Node, "start_api_server"))
             patches.enter_context(mock.patch.object(parameter, "RayParams", lean))
@@ -94,6 +97,13 @@ def embedded(machine: Node) -> Iterator[None]:
             shutil.rmtree(session, ignore_errors=True)
 
 
+def _has_token() -> bool:
+    return (
+        bool({"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & os.environ.keys())
+        or (Path.home() / ".ray/auth_token").exists()
+    )
+
+
 def _stop() -> None:
     """Nothing in Ray needs saving, so its processes are killed rather than asked and waited for."""
     import ray
@@ -111,3 +121,4 @@ def _stop() -> None:
 
         head.kill_all_processes = kill
     ray.shutdown()
+    ray._raylet.AuthenticationTokenLoader.instance().reset_cache()  # a cluster joined next has another token

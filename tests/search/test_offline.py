@@ -24,7 +24,8 @@ def test_a_default_run_touches_only_loopback_and_prints_only_its_own_lines(tmp_p
     environment = without_test_marks() | {"HOME": str(tmp_path)}
     ran = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert ran.returncode == 0, ran.stderr
-    assert all(line.startswith(("trial ", "Refitting", "Every", "Waiting")) for line in ran.stderr.splitlines())
+    ours = "trial ", "Refitting", "Every", "Waiting"
+    assert [line for line in ran.stderr.splitlines() if not line.startswith(ours)] == []
 
     def outside(line):
         found = map(ip_address, re.findall(r'(?:inet_addr\(|AF_INET6, )"([^"]+)"', line))
