@@ -61,7 +61,9 @@ class Projection(SizedReducer):
     components_: np.ndarray  # bands × components
 
     def transform(self, spectra: np.ndarray) -> np.ndarray:
-        return (spectra - self.mean_.astype(np.float32)) @ self.components_[:, : self.n_bands].astype(np.float32)
+        mean, components = self.mean_.astype(np.float32), self.components_[:, : self.n_bands].astype(np.float32)
+        parts = np.array_split(spectra, len(spectra) // 2048 + 1)  # centring them all at once would copy the cube
+        return np.concatenate([(part - mean) @ components for part in parts])
 
 
 def covariance(samples: np.ndarray) -> np.ndarray:

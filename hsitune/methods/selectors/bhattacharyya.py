@@ -7,6 +7,7 @@ P counts pairs, K the chosen bands and L all bands.
 """
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Self
 
 import numpy as np
@@ -18,6 +19,7 @@ from hsitune.methods.selector import SetSelector
 from hsitune.training.context import Context
 
 MOST_PER_CLASS = 2000  # labelled pixels that a class's mean and covariance are estimated from
+PAIRS_AT_ONCE = 256  # bounds the memory when the classes are many
 RIDGE = 2e-4  # as a share of a band's variance: a classifier gains nothing from finer differences
 
 
@@ -40,7 +42,13 @@ class Classes:
 
     def bounds(self, chosen: list[int], swapping: bool) -> np.ndarray:
         """The log of the bound once each band is added (1 × L), or put in place of each chosen one (K × L)."""
-        first, second = np.triu_indices(len(self.sizes), 1)
+        pairs = np.array(np.triu_indices(len(self.sizes), 1))
+        parts = np.array_split(pairs, -(-pairs.shape[1] // PAIRS_AT_ONCE), axis=1)
+        bounds = reduce(np.logaddexp, (self._part(first, second, chosen, swapping) for first, second in parts))
+        bounds[:, chosen] = np.inf
+        return bounds
+
+    def _part(self, first: np.ndarray, second: np.ndarray, chosen: list[int], swapping: bool) -> np.ndarray:
         gaps = self.means[first] - self.means[second]
         variances, rows = np.einsum("cll->cl", self.covariances), self.covariances[:, chosen]
         cross = (rows[first] + rows[second]) / 2  # P × K × L
@@ -57,9 +65,7 @@ class Classes:
         spread[..., chosen] = np.inf
         terms = np.log(self.sizes[first] * self.sizes[second])[:, None, None] / 2 - (distances + gap**2 / spread) / 8
         largest = terms.max(0)
-        bounds = largest + np.log(np.exp(np.maximum(terms - largest, -50)).sum(0))
-        bounds[:, chosen] = np.inf
-        return bounds
+        return largest + np.log(np.exp(np.maximum(terms - largest, -50)).sum(0))
 
 
 @register

@@ -103,7 +103,8 @@ def test_wilks_adds_the_band_that_lowers_the_ratio_of_determinants_most():
     assert wilks_order(spectra, labels)[:6].tolist() == order
 
 
-def test_bhattacharyyas_updates_equal_the_bound_computed_afresh():
+def test_bhattacharyyas_updates_equal_the_bound_computed_afresh(monkeypatch):
+    monkeypatch.setattr("hsitune.methods.selectors.bhattacharyya.PAIRS_AT_ONCE", 2)
     spectra, labels = correlated_classes()
     classes = Classes.of([spectra[labels == label] for label in range(3)], np.bincount(labels), 0.5)
 
