@@ -33,3 +33,10 @@ def main() -> None:
     except UserError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)
+    except Exception as error:
+        from hsitune.tracking.server import describe_failure
+
+        if not (reason := describe_failure(error)):
+            raise
+        print(f"error: {reason} Check the server, and MLFLOW_TRACKING_URI.", file=sys.stderr)
+        sys.exit(2)

@@ -76,7 +76,8 @@ def _has_autoscaler() -> bool:
     """Ray does not say. But its cluster launcher and KubeRay give each node a type, and `ray start` does not."""
     import ray
 
-    nodes = ray._private.worker.global_worker.gcs_client.get_all_node_info().values()
+    driver: Any = ray._private.worker.global_worker
+    nodes = driver.gcs_client.get_all_node_info().values()
     return any(node.node_type_name for node in nodes if node.is_head_node)
 
 

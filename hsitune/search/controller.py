@@ -71,7 +71,7 @@ class Controller(TuneController):
         self._class_cache = SimpleNamespace(get=lambda _: worker)  # type: ignore[assignment]
         self._insufficient_resources_manager = SimpleNamespace(on_no_available_trials=lambda _: None)  # type: ignore[assignment]
         self._max_pending_trials = UNLIMITED  # the searcher counts slots
-        self._fail_fast = self.RAISE  # the driver's own errors come out as they are
+        self._fail_fast = self.RAISE  # type: ignore[assignment]  # the driver's own errors come out as they are
         self._kept: set[Request] = set()
 
     def idle(self, slot: Request) -> int:

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 from unittest import mock
 
 import psutil
@@ -62,7 +63,7 @@ def embedded(machine: Node) -> Iterator[None]:
     lean = partial(
         parameter.RayParams,
         no_monitor=True,
-        include_log_monitor=False,
+        include_log_monitor=False,  # type: ignore[arg-type]
         worker_path=str(HERE / "worker_main.py"),
     )
     session = None
@@ -77,7 +78,7 @@ def embedded(machine: Node) -> Iterator[None]:
             agent = "_build_python_executable_command_memory_profileable"
             patches.enter_context(mock.patch.object(services, agent, return_value=IDLE_AGENT))
             patches.enter_context(mock.patch("ray._private.utils.get_dashboard_dependency_error"))
-            session = ray.init(
+            context: Any = ray.init(
                 "local",
                 num_cpus=int(machine.cpus),
                 num_gpus=int(machine.gpus),
@@ -86,7 +87,8 @@ def embedded(machine: Node) -> Iterator[None]:
                 log_to_driver=False,
                 logging_level=logging.ERROR,
                 _system_config=dict(SYSTEM),
-            ).address_info["session_dir"]
+            )
+            session = context.address_info["session_dir"]
         yield
     except Exception:
         session = None  # its logs may say what went wrong
@@ -107,6 +109,7 @@ def _has_token() -> bool:
 def _stop() -> None:
     """Nothing in Ray needs saving, so its processes are killed rather than asked and waited for."""
     import ray
+    from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
     if head := ray._private.worker._global_node:
         end_all = head.kill_all_processes
@@ -121,4 +124,4 @@ def _stop() -> None:
 
         head.kill_all_processes = kill
     ray.shutdown()
-    ray._raylet.AuthenticationTokenLoader.instance().reset_cache()  # a cluster joined next has another token
+    AuthenticationTokenLoader.instance().reset_cache()  # a cluster joined next has another token

@@ -76,7 +76,7 @@ def _own_node(head: str) -> Any:
     from ray._private.services import find_node_ids
 
     try:
-        client = ray._raylet.GcsClient(address=head)
+        client = ray._raylet.GcsClient(address=head)  # type: ignore[attr-defined]
         versions = json.loads(client.internal_kv_get(b"CLUSTER_METADATA", b"cluster", PATIENCE))
         nodes = client.get_all_node_info(timeout=PATIENCE).values()
     except ray.exceptions.AuthenticationError:

@@ -1,4 +1,5 @@
 import math
+import socket
 import threading
 
 from hsitune.pipeline.validation import Progress
@@ -64,3 +65,11 @@ def test_a_failure_whose_write_went_through_logs_nothing_twice(workspace, monkey
     runs = logger.finish(lambda runs: runs.client.search_runs([runs.experiment]))
     assert sorted(run.data.tags.get("hsitune.trial", "") for run in runs) == ["", "0", "1", "2"]
     assert "The search goes on" in said[0]
+
+
+def test_any_command_explains_a_server_that_is_down(cli, tmp_path, monkeypatch):
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{unheard.getsockname()[1]}")
+        outcome = cli("promote", "field", 1, "--workspace", tmp_path)
+    assert (outcome.code, "is not answering" in outcome.err) == (2, True)
