@@ -19,6 +19,9 @@ def artifact_root(workspace: Workspace) -> str:
 
 def follow_move(workspace: Workspace) -> None:
     """Point the workspace's database at its own artifacts. It writes only if they were elsewhere."""
+    from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
+
+    _artifact_repos_cache.clear()  # it goes by run id, which a copy shares with its original
     here = artifact_root(workspace)
     with closing(sqlite3.connect(workspace.root / "mlflow.db", timeout=60)) as database, database:
         known = database.execute("SELECT name, artifact_location FROM experiments").fetchall()
