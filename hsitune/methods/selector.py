@@ -1,5 +1,6 @@
 """Reducers that keep some of the bands as they are."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,7 +15,7 @@ class Selector(SizedReducer):
     """A selector supplies `score`. One that chooses a set, which depends on `n_bands`, is a `SetSelector`."""
 
     n_bands = 15
-    space = {"n_bands": Range(5, 30)}
+    space: ClassVar[Mapping[str, Range | Sequence[Any]]] = {"n_bands": Range(5, 30)}
     after_fit: ClassVar[tuple[str, ...]] = ("n_bands",)
     deterministic: ClassVar[bool] = False  # whether every seed gives the same bands
     # Cheaper settings, which `hsitune bands` starts from where the defaults take hours on a processor.

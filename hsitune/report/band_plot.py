@@ -17,7 +17,8 @@ def band_figure(
 
     x, picked = np.asarray(wavelengths or range(len(mean)), float), list(bands)
     steps = np.abs(np.diff(x))
-    gaps = np.flatnonzero(steps > 3 * np.median(steps)) + 1 if len(steps) else []  # bands cut from the file itself
+    # The curves break where bands were cut from the file itself.
+    gaps = np.flatnonzero(steps > 3 * np.median(steps)) + 1 if len(steps) else np.empty(0, int)
     figure = Figure(figsize=(9, 5), layout="constrained")
     top, bottom = figure.subplots(2, sharex=True)
     for axes, curve, label in ((top, mean, "mean value"), (bottom, entropy, "entropy (nats)")):
