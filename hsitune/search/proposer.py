@@ -55,6 +55,9 @@ class Proposer:
         self.space, self.sampler, self.objectives, self.seed = space, sampler, objectives, seed
         self._tried: set[str] = set()
         self._seen = 0
+        self._unranked: list[Trial] = []  # not yet both ended and visible
+        self._best: list[Trial] = []  # of the rest, the best last
+        self._worst: list[float] = []  # by objective
         self._frozen: dict[tuple[int, bool], FrozenTrial] = {}
         self._starts = space.starts(random.Random(seed)) if defaults else iter(())
         self._grid = space.grid()
@@ -66,12 +69,23 @@ class Proposer:
     def propose(self, trials: list[Trial], visible: int, cpu_only: bool = False) -> Setting | None:
         """A new setting that can run, or None if none is left. Trials numbered from `visible` count as running."""
         self._tried.update(json.dumps(trial.params) for trial in trials[self._seen :])
+        self._unranked += trials[self._seen :]
         self._seen = len(trials)
+        self._rank(visible)
         for setting in self._candidates(trials, visible, cpu_only):
             new = not setting.problem and json.dumps(setting.params) not in self._tried
             if new and not (cpu_only and Pipeline.of(setting.params).uses_gpu):
                 return setting
         return None
+
+    def _rank(self, visible: int) -> None:
+        """Take in each trial once, so that a proposal costs as much late in a search as early."""
+        known = {trial.number: trial for trial in self._unranked if trial.number < visible and trial.state != "running"}
+        self._unranked = [trial for trial in self._unranked if trial.number not in known]
+        if scored := [trial for trial in known.values() if trial.scores]:
+            self._best = sorted(self._best + scored, key=lambda trial: trial.rank(self.objectives))[-BEST:]
+            rows = [trial.objectives(self.objectives) for trial in scored] + [self._worst] * bool(self._worst)
+            self._worst = [min(values) for values in zip(*rows, strict=True)]
 
     def _candidates(self, trials: list[Trial], visible: int, cpu_only: bool) -> Iterator[Setting]:
         rng = random.Random(f"{self.seed} {len(trials)}")
@@ -85,18 +99,15 @@ class Proposer:
             yield from islice(self._grid, None)
 
     def _ask(self, trials: list[Trial], visible: int, seed: int) -> Iterator[Setting]:
-        scored = [trial for trial in trials if trial.number < visible and trial.scores and trial.state != "running"]
         sampler: BaseSampler = RandomSampler(seed)
         history: list[Trial] = []
-        if self.learns(len(trials)) and len(scored) > 1:
-            best = sorted(scored, key=lambda trial: trial.rank(self.objectives))[-BEST:]
-            history = list({trial.number: trial for trial in best + trials[-LATEST:]}.values())
+        if self.learns(len(trials)) and len(self._best) > 1:
+            history = list({trial.number: trial for trial in self._best + trials[-LATEST:]}.values())
             sampler = TPESampler(seed=seed, n_startup_trials=0, multivariate=True, group=True)
             if self.sampler == "gp":
                 sampler = GPSampler(seed=seed, n_startup_trials=0, warn_independent_sampling=False)
         study = optuna.create_study(sampler=sampler, directions=["maximize"] * len(self.objectives))
-        worst = [min(values) for values in zip(*(trial.objectives(self.objectives) for trial in scored), strict=True)]
-        study.add_trials(self._as_optuna(trial, trial.number < visible, worst) for trial in history)
+        study.add_trials(self._as_optuna(trial, trial.number < visible, self._worst) for trial in history)
         for _ in range(ASKS):
             asked = study.ask()
             yield self.space.walk(lambda name, domain, _, asked=asked: _suggest(asked, name, domain))  # type: ignore[misc]
