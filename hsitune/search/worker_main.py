@@ -2,6 +2,7 @@
 
 if __name__ == "__main__":
     import gc
+    import os
     import runpy
     import sys
 
@@ -12,4 +13,6 @@ if __name__ == "__main__":
 
     if sys.platform == "linux":
         utils.set_kill_on_parent_death_linux()
+        if os.getppid() != int(os.environ["RAY_RAYLET_PID"]):  # it ended before that took effect
+            sys.exit(1)
     runpy.run_module("ray._private.workers.default_worker", run_name="__main__")
