@@ -68,7 +68,9 @@ def parameters(record: Record) -> Iterator[Section]:
     searched, shares = record.searched, dict(list(record.importances.items())[:SLICES])
     if shares:
         text = "How much each choice sets the best trials apart from the others tried (PED-ANOVA). "
-        text += f"It describes these {len(record.scored):,} trials, and few trials give a rough ranking."
+        text += f"It describes these {len(record.scored):,} trials" + (
+            ", so it is rough." if len(record.scored) < 100 else "."
+        )
         yield Section("Importance", text, [Figure("importance", bars(shares, "Parameter importances"))])
     figures = []
     for place, name in enumerate(shares or sorted(searched, key=lambda name: -len(searched[name]))[:SLICES], 1):

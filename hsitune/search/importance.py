@@ -12,6 +12,7 @@ from hsitune.report.trials import Trial
 
 FEWEST = 10  # trials; with fewer the ranking is noise
 FEWEST_BEST, SHARE_BEST = 4, 0.1
+FEW_VALUES = 6  # count as choices: as a range, the gaps between them would pass for an effect
 
 
 def importances(trials: list[Trial], searched: dict[str, dict[int, Any]], objective: str) -> dict[str, float]:
@@ -33,6 +34,6 @@ def importances(trials: list[Trial], searched: dict[str, dict[int, Any]], object
 
 
 def _distribution(values: list[Any]) -> BaseDistribution:
-    if is_numeric(values):
+    if is_numeric(values) and len(set(values)) > FEW_VALUES:
         return FloatDistribution(min(values), max(values), log=spans_decades(values))
     return CategoricalDistribution(list(dict.fromkeys(values)))

@@ -54,16 +54,17 @@ def _leaderboard(client: "MlflowClient", study: Path) -> str:
         experiment := client.get_experiment_by_name(study.parent.name)
     ) is None or experiment.lifecycle_stage != "active":
         return ""
-    runs = client.search_runs([experiment.experiment_id], f"tags.`hsitune.study` = '{study.name}'", max_results=200)
+    query = f"tags.`hsitune.study` = '{study.name}'"
+    runs = client.search_runs([experiment.experiment_id], query, max_results=200)
     trials = [run.data for run in runs if "hsitune.trial" in run.data.tags]
     names = sorted({name for trial in trials for name in trial.params}, key=lambda name: ("." in name, name))
     varied = [name for name in names if len({trial.params[name] for trial in trials if name in trial.params}) > 1]
     columns = ["metrics.`validation_oa`", "metrics.`validation_aa`", "metrics.`test_oa`"]
     view = {
+        "searchFilter": query,
         "orderByKey": columns[0],
         "orderByAsc": False,
         "selectedColumns": columns + [f"params.`{name}`" for name in varied[:MOST_COLUMNS]],
-        "runsExpanded": {run.data.tags.get("mlflow.parentRunId", run.info.run_id): True for run in runs},
     }
     client.set_experiment_tag(experiment.experiment_id, "mlflow.sharedViewState.leaderboard", json.dumps(view))
     return f"#/experiments/{experiment.experiment_id}/runs?workflowType=machine_learning&viewStateShareKey=leaderboard"

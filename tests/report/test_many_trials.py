@@ -1,3 +1,5 @@
+import re
+
 from benchmarks.report import generated_study
 
 
@@ -6,5 +8,8 @@ def test_a_report_on_2000_trials_is_small_and_finds_what_mattered(cli, workspace
     assert cli("report", "many", "-o", tmp_path / "many.html").code == 0
     page = (tmp_path / "many.html").read_text(encoding="utf-8")
     assert len(page) < 10_000_000
-    foremost = page.partition('aria-label="Parameter importances"')[2].partition("</text>")[0]
-    assert foremost.endswith(".n_bands")
+    bars = page.partition('aria-label="Parameter importances"')[2].partition("</svg>")[0]
+    texts = re.findall(">([^<]+)</text>", bars)
+    shares = {name: int(share.rstrip("%")) for name, share in zip(texts[::2], texts[1::2], strict=True)}
+    # The made-up scores depend on the band count alone, and so on the reducer, whose range it is.
+    assert sum(share for name, share in shares.items() if name.endswith(("n_bands", "reduce"))) >= 90
