@@ -27,6 +27,7 @@ def command(
     studies = [describe_study(folder, read_trials(folder)) for folder in folders if name in (None, folder.parent.name)]
     if as_json:
         print_json({"studies": studies, "versions": versions})
+    elif tables := listing_tables(studies, versions):
+        plain_console().print(*(table.rich() for table in tables))
     else:
-        tables = [table.rich() for table in listing_tables(studies, versions)]
-        plain_console().print(*tables or [f"There is no study in {home.root} yet."])
+        typer.echo(f"There is no study in {home.root} yet.")

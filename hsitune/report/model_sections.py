@@ -117,7 +117,9 @@ def bands(record: Record) -> Iterator[Section]:
     listed = ", ".join(f"{band} ({waves[band]:.0f} nm)" if waves else str(band) for band in chosen)
     figures = []
     if record.thorough and preview.curves.size:
-        band_figure(chosen, *preview.curves, wavelengths=waves).savefig(content := io.BytesIO(), format="png", dpi=100)
+        band_figure(chosen, preview.curves[0], preview.curves[1], waves).savefig(
+            content := io.BytesIO(), format="png", dpi=100
+        )
         figures.append(Figure("bands", content.getvalue(), "Over the scene's mean spectrum and each band's entropy"))
     yield Section("Chosen bands", f"Counted from 0, {reducer.name} chose{_whose(result)}: {listed}.", figures)
 

@@ -146,7 +146,7 @@ def chart(
     for each in series:
         each.draw(drawing, [(horizontal(a), vertical(b)) for a, b in each.points])
     for a, b, text in (note for each in series for note in each.notes):
-        halo = {"stroke": "white", "stroke_width": 3, "paint_order": "stroke", "font_weight": 600}
+        halo: dict[str, Any] = {"stroke": "white", "stroke_width": 3, "paint_order": "stroke", "font_weight": 600}
         drawing.text(horizontal(a) - 7 * axes, vertical(b) - 7 * axes, text, **halo)
     for place, each in enumerate(keyed):
         a, b = 14.0 + place % per_row * column, height + 10.0 + place // per_row * 18
@@ -175,7 +175,7 @@ def matrix(counts: list[list[int]], ids: list[int], titles: list[str]) -> str:
     drawing.text(left + side * len(ids) / 2, 10, "predicted class", font_weight=600)
     drawing.text(9, top + side * len(ids) / 2, "true class", turn=-90, font_weight=600)
     drawing.add("rect", x=left, y=top, width=side * len(ids), height=side * len(ids), fill="none", stroke="#bbb")
-    small = {"font_size": min(12.0, side * 0.8)}
+    small: dict[str, Any] = {"font_size": min(12.0, side * 0.8)}
     for row, (line, title) in enumerate(zip(counts, titles, strict=True)):
         y, total = top + side * row, sum(line)
         drawing.text(left - 6, y + side / 2, shortened(title, 34), "end", **small)
