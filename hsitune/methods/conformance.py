@@ -124,7 +124,7 @@ def _faults(method: Method, shape: Shape, thorough: bool) -> Iterator[str]:
 
 def _consistency_faults(method: Method, image: Image, pixels: Pixels, output: np.ndarray) -> Iterator[str]:
     if not _close(output, _output(load_method(dump_method(method)), image, pixels)):
-        yield "its output changes after saving and loading: keep what it learns in weights, buffers or names ending in _"
+        yield "its output changes after saving and loading: keep state in weights, buffers or names ending in _"
     # One pixel alone, in an image where everything beyond its window, and all no-data, has changed.
     one = pixels[np.array([1])]
     distance = np.abs(np.indices(image.valid.shape) - np.array([one.rows, one.columns])[..., None]).max(0)

@@ -1,7 +1,7 @@
 """Networks that take a cube and LiDAR together."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from torch import Tensor, nn
 
@@ -9,12 +9,12 @@ from hsitune.methods.base import Shape
 from hsitune.methods.network import Network
 from hsitune.methods.parameters import Range
 
-RECIPE_SPACE = {
+RECIPE_SPACE: dict[str, Any] = {
     "lr": Range(1e-5, 3e-3, log=True),
     "weight_decay": Range(1e-6, 1e-2, log=True),
     "batch_size": [32, 64, 128],
 }
-PATCH_SPACE = RECIPE_SPACE | {"patch": Range(5, 13, step=2), "augment": [False, True]}
+PATCH_SPACE: dict[str, Any] = RECIPE_SPACE | {"patch": Range(5, 13, step=2), "augment": [False, True]}
 
 Module = TypeVar("Module", bound=nn.Module)
 

@@ -23,7 +23,7 @@ Subject = TypeVar("Subject")
 
 
 @overload
-def register(subject: str | None = None, /, **options: Any) -> Callable[[Subject], Subject]: ...  # type: ignore[overload-overlap]
+def register(subject: str | None = None, /, **options: Any) -> Callable[[Subject], Subject]: ...
 @overload
 def register(subject: Subject, /, **options: Any) -> Subject: ...
 def register(subject: Any = None, /, **options: Any) -> Any:

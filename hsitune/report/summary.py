@@ -74,7 +74,7 @@ def summary_lines(result: Result) -> list[tuple[str, str]]:
         ),
         (
             "Context",
-            f"{split.overlap:.1%} of test windows ({split.window} pixels wide) overlap a training window. "
+            f"{split.overlap:.1%} of test windows ({split.window} × {split.window} pixels) overlap a training window. "
             f"Position alone scores {split.position_only_oa:.1%}.",
         ),
     ]

@@ -84,6 +84,7 @@ class Table:
             return _line(cell).translate(str.maketrans(_LATEX))
 
         columns = "".join("r" if self._numeric(column) else "l" for column in range(len(self.headings)))
-        head, *body = (" & ".join(map(escape, row)) + r" \\" for row in (self.headings, *self.rows))
+        rows: list[list[Cell]] = [[*self.headings], *self.rows]
+        head, *body = (" & ".join(map(escape, row)) + r" \\" for row in rows)
         lines = [r"\begin{table}", rf"\caption{{{escape(self.title)}}}", rf"\begin{{tabular}}{{{columns}}}", r"\hline"]
         return "\n".join([*lines, head, r"\hline", *body, r"\hline", r"\end{tabular}", r"\end{table}", ""])

@@ -39,7 +39,7 @@ class Pruner:
         score = trial.progress.curves["best"][-1]
         if len(scores) < FEWEST_PEERS or score >= median(scores):
             return None
-        return f"After step {step} it scored {score:.2%}, below the median {median(scores):.2%} of {len(scores)} like trials."
+        return f"After step {step} it scored {score:.2%}; the median of {len(scores)} peers was {median(scores):.2%}."
 
     def _peers(self, trial: Trial, other: Trial) -> bool:
         return (

@@ -96,7 +96,7 @@ class Document:
         self.overridden.append((*place, key))
 
     @staticmethod
-    def _key(node: Any, part: str, dotted: str) -> str | int:
+    def _key(node: Any, part: str, dotted: str) -> Any:
         if isinstance(node, dict):
             return next((key for key in node if str(key).lower() == part.lower()), part)
         if not part.isdecimal() or int(part) >= len(node):

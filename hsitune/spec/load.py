@@ -40,7 +40,7 @@ def validate(document: Document) -> Spec:
     return spec
 
 
-def _written(document: Document, location: tuple[str | int, ...]) -> Place:
+def _written(document: Document, location: tuple[Any, ...]) -> Place:
     """The place in the document, without the list index and union tags that validation adds."""
     node, place = document.tree, []
     for part in location:

@@ -1,7 +1,7 @@
 """A search space, and the settings in it."""
 
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -27,11 +27,11 @@ class Option:
 class Block:
     """Any option of each stage goes with any of the others'."""
 
-    options: dict[str, tuple[Option, ...]]
+    options: Mapping[str, tuple[Option, ...]]
     name: str = ""
 
     def only(self, option: Option) -> "Block":
-        return replace(self, options=self.options | {option.method.stage: (option,)})
+        return replace(self, options={**self.options, option.method.stage: (option,)})
 
 
 @dataclass(frozen=True)

@@ -66,7 +66,8 @@ def test_other_ways_of_saving_a_spec_give_the_same_study(spec, text):
         ("search:", "serach:", "line 9, serach: unknown key. Did you mean search?"),
         ("labels:", "lables:", "line 2, data.lables: unknown key. Did you mean labels?"),
         ("depth:", "dept:", "line 8, space.model.amamnet.dept: amamnet has no parameter dept. Did you mean depth?"),
-        ("amamnet", "amamnett", "line 8, space.model.amamnett: There is no model method amamnett. Did you mean amamnet?"),
+        ("amamnet", "amamnett",
+         "line 8, space.model.amamnett: There is no model method amamnett. Did you mean amamnet?"),
         ("pca:", "svm:", "svm is not a reduce method. Move it under model."),
         ("  time: 1m30s", "  time: 1m\n  time: 2m", 'line 11: duplicate key "time": it is given twice'),
         ("1e-4", "-1", "lr must be above 0"),
@@ -88,7 +89,8 @@ def test_other_ways_of_saving_a_spec_give_the_same_study(spec, text):
         ("name: field\n", "", "the key name is missing"),
         ("depth: [1, 2]", "momentum: 0.5", "no effect unless optimizer is sgd"),
         ("name: field", "name: " + "[" * 500 + "]" * 500, "levels"),
-        ("name: field", "a: &a [1,1,1,1,1,1,1,1,1]\nb: &b [*a,*a,*a,*a,*a,*a,*a,*a,*a]\nc: &c [*b,*b,*b,*b,*b,*b,*b,*b]\n"
+        ("name: field", "a: &a [1,1,1,1,1,1,1,1,1]\nb: &b [*a,*a,*a,*a,*a,*a,*a,*a,*a]\n"
+         "c: &c [*b,*b,*b,*b,*b,*b,*b,*b]\n"
          "d: &d [*c,*c,*c,*c,*c,*c,*c,*c]\ne: [*d,*d,*d,*d,*d,*d,*d,*d]", "20,000 values"),
     ],
     ids=lambda value: value[:30],

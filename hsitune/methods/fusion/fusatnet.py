@@ -61,7 +61,7 @@ class FusAtNetModule(nn.Module):
             spatial_mask(shape.channels + 2 * wide),
         )
         widths = wide, middle, middle, middle, middle, wide
-        self.classifier = nn.Sequential(*(unit(*widths[n : n + 2], padding=int(patch - 2 * n < 3)) for n in range(5)))
+        self.classifier = nn.Sequential(*(unit(widths[n], widths[n + 1], int(patch - 2 * n < 3)) for n in range(5)))
         self.scores = nn.Linear(wide, shape.classes)
 
     def forward(self, patches: Tensor) -> Tensor:

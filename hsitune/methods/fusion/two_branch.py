@@ -118,7 +118,8 @@ class TwoBranchModule(nn.Module):
         self.stage, self.stage_head = stage, None
         for name, part in self.named_children():
             part.requires_grad_(stage in (name, "whole"))
-        if branch := {"hsi": self.hsi, "lidar": self.lidar}.get(stage):
+        if stage in ("hsi", "lidar"):
+            branch = getattr(self, stage)
             head = nn.Sequential(nn.Dropout(0.5), nn.Linear(branch.outputs, self.classes))
             self.stage_head = as_in_tensorflow(head, nn.init.zeros_).to(next(branch.parameters()).device)
 
