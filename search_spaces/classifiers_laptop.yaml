@@ -1,11 +1,10 @@
-# Every classifier on Hong's Indian Pines split, in about half an hour of one core. One trial each, so no tuning:
-# raise search.trials to tune the classical models, and see paper_000_comparison for the papers' full sizes.
+# Every classifier on Hong's Indian Pines split, sized for a laptop: the classical models at their defaults on all
+# bands, and the networks on MNF components with a short schedule. Nothing is tuned; paper_000_comparison tunes.
 name: classifiers-laptop
 data: {scene: indian_pines}
 split: {protocol: masks, train: hong}
 space:
-  - model: {svm: auto, knn: auto, random_forest: auto, extra_trees: auto, decision_tree: auto, logistic: auto,
-            naive_bayes: auto, qda: auto}
+  - model: [svm, knn, random_forest, extra_trees, decision_tree, logistic, naive_bayes, qda]
   - reduce:
       mnf: {n_bands: 20}
     model:

@@ -62,6 +62,7 @@ class Convolutions(nn.Module):
         self.norm, self.last_norm = nn.BatchNorm3d(width), nn.BatchNorm2d(width)
 
     def forward(self, volume: Tensor) -> Tensor:
+        assert self.depthwise.bias is not None and self.collapse.bias is not None
         mixing = self.pointwise.weight
         bias = F.linear(self.depthwise.bias, mixing.flatten(1), self.pointwise.bias)
         mixed = F.conv3d(volume, mixing * self.depthwise.weight[:, 0], bias, padding=1)
@@ -81,7 +82,7 @@ class Transformer(nn.Module):
         self.enter = nn.Conv1d(width, 1, 7, padding=3)
         self.qkv = nn.Conv2d(1, 3 * heads, 3, padding=1, bias=False)
         self.shorten = nn.Conv1d(2 * heads, 2 * heads, 3, stride=4, padding=1, groups=2 * heads, bias=False)
-        self.project, self.norm = nn.Conv2d(heads, 1, 3, padding=1, bias=False), nn.LayerNorm((patch, patch))
+        self.project, self.norm = nn.Conv2d(heads, 1, 3, padding=1, bias=False), nn.LayerNorm([patch, patch])
         self.feed = nn.Conv2d(1, 1, 3, padding=1, bias=False)
         self.collapse = nn.Sequential(nn.Conv2d(length, width, 3, padding=1), nn.BatchNorm2d(width), nn.ReLU6())
 
@@ -95,6 +96,7 @@ class Transformer(nn.Module):
         return self.norm(self.dropout(projected))
 
     def forward(self, volume: Tensor) -> Tensor:
+        assert self.enter.bias is not None
         identity = torch.eye(volume.shape[4], device=volume.device, dtype=volume.dtype)[:, None]
         matrix = F.conv_transpose1d(identity, self.enter.weight, padding=3).mT.flatten(1)  # S × S · C
         planes = as_map(linear(as_tokens(merge_bands(volume)), matrix) + self.enter.bias)
