@@ -51,7 +51,9 @@ def test_every_fusion_model_tells_classes_that_need_spectrum_and_height(scene, c
     assert max(scores["svm", "hsi"], scores["svm", "lidar"], scores["endnet", "hsi"]) < 0.6, scores
 
 
-def test_two_channels_with_holes_go_from_init_to_every_kind_of_prediction(tmp_path, cli, ray_session, workspace):
+def test_two_channels_with_holes_go_from_init_to_every_kind_of_prediction(
+    tmp_path, cli, ray_session, workspace, monkeypatch
+):
     import mlflow.pyfunc
 
     cube, lidar, labels = generate_with_lidar((64, 64), channels=2)
@@ -72,7 +74,10 @@ def test_two_channels_with_holes_go_from_init_to_every_kind_of_prediction(tmp_pa
     scored = cli("evaluate", "town", *files, "--lidar", dsm, "--json").json
     assert scored["oa"] == pytest.approx(np.mean(ids[~holes] == labels[~holes]))
 
-    model, served = hsitune.load("town"), mlflow.pyfunc.load_model("models:/town@champion")
+    model = hsitune.load("town")
+    with monkeypatch.context() as patch:
+        patch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{workspace}/mlflow.db")
+        served = mlflow.pyfunc.load_model("models:/town@champion")
     for fill in (np.nan, -9999):
         lidar[holes, 1] = fill
         assert np.array_equal(model.predict(cube, lidar), ids)
