@@ -14,7 +14,8 @@ class Patches:
 
     def __init__(self, values: np.ndarray, valid: np.ndarray, side: int, device: str = "cpu") -> None:
         self.side = side
-        self.values = torch.from_numpy(values.reshape(-1, values.shape[2])).to(device)
+        # torch warns of a read-only array, such as the image that workers share.
+        self.values = torch.from_numpy(np.require(values, requirements="CW")).flatten(0, 1).to(device)
         index = np.where(valid, np.arange(valid.size).reshape(valid.shape), -1)
         self.index = torch.from_numpy(np.pad(index, side // 2, constant_values=-1)).to(device)
         grid = torch.arange(side)[:, None] * self.index.shape[1] + torch.arange(side)
