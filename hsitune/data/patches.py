@@ -8,14 +8,14 @@ from torch import Tensor
 class Patches:
     """Cuts N × channels × side × side patches. For an even side the labelled pixel sits at index side / 2.
 
-    Where a patch covers no-data or leaves the image it repeats its labelled pixel, so that every valid pixel can be
-    classified at every patch size.
+    Where a patch covers no-data or leaves the image it mirrors its own other side, and failing that repeats its
+    labelled pixel. So every valid pixel can be classified at every patch size, from its own window alone.
     """
 
     def __init__(self, values: np.ndarray, valid: np.ndarray, side: int, device: str = "cpu") -> None:
         self.side = side
         # torch warns of a read-only array, such as the image that workers share.
-        self.values = torch.from_numpy(np.require(values, requirements="CW")).flatten(0, 1).to(device)
+        self.values = torch.from_numpy(np.require(values, requirements=["C", "W"])).flatten(0, 1).to(device)
         index = np.where(valid, np.arange(valid.size).reshape(valid.shape), -1)
         self.index = torch.from_numpy(np.pad(index, side // 2, constant_values=-1)).to(device)
         grid = torch.arange(side)[:, None] * self.index.shape[1] + torch.arange(side)
@@ -29,8 +29,10 @@ class Patches:
     def cut(self, corners: Tensor, augment: bool = False) -> Tensor:
         index = self.index.view(-1)
         offsets = self.offsets[torch.randint_like(corners, 8)] if augment else self.offsets[0]
-        sources = index[corners[:, None] + offsets]
+        sources = index[corners[:, None] + offsets].view(-1, self.side, self.side)
+        for axis in (1, 2):
+            sources = torch.where(sources < 0, sources.flip(axis), sources)
         centres = index[corners + self.side // 2 * (self.index.shape[1] + 1)]
-        sources = torch.where(sources < 0, centres[:, None], sources)
+        sources = torch.where(sources < 0, centres[:, None, None], sources)
         pixels = self.values.index_select(0, sources.view(-1))
         return pixels.view(len(corners), self.side, self.side, -1).permute(0, 3, 1, 2)

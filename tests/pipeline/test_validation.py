@@ -35,6 +35,15 @@ def test_every_pixel_has_a_patch_with_itself_at_the_centre(side):
     assert np.array_equal(cut[:, :, side // 2, side // 2], values.reshape(42, 2))
 
 
+def test_a_patch_mirrors_itself_over_the_edge_and_no_data():
+    values, valid = np.arange(1, 26, dtype=np.float32).reshape(5, 5, 1), np.ones((5, 5), bool)
+    valid[3, 2] = valid[3, 4] = valid[4, 3] = False
+    patches = Patches(values, valid, 3)
+    corner, among_holes = patches.cut(patches.corners(np.array([0, 3]), np.array([0, 3])))[:, 0].tolist()
+    assert corner == [[7, 6, 7], [2, 1, 2], [7, 6, 7]]
+    assert among_holes == [[13, 14, 15], [19, 19, 19], [23, 14, 25]]
+
+
 @pytest.mark.parametrize("patch", [4, 7])
 def test_the_map_is_whole_and_a_crop_agrees_inside(patch):
     cube, labels = generate((24, 24), field=6, noise=1.0)
