@@ -33,5 +33,6 @@ def command(
         write_output(
             output, text.encode("utf-8-sig" if output.suffix.lower() == ".csv" and not text.isascii() else "utf-8")
         )
+        plain_console().print(f"Wrote {output}", soft_wrap=True)
     else:
         raise UserError(f"Cannot write a table as {output.suffix or 'a file with no suffix'}. Use .csv, .md or .tex.")

@@ -21,7 +21,7 @@ def class_table(scores: Scores, within_field: list[int] | None = None) -> Table:
         table.add_column(heading, justify="right")
     for row in scores.classes:
         mark = " (within-field)" if row.id in (within_field or ()) else ""
-        shares = (f"{value:.1%}" for value in (row.precision, row.recall, row.f1))
+        shares = (f"{value:.1%}" if row.pixels else "-" for value in (row.precision, row.recall, row.f1))
         table.add_row(str(row.id), row.name + mark, f"{row.pixels:,}", *shares)
     return table
 
@@ -41,7 +41,8 @@ def _tuning_lines(result: Result) -> list[tuple[str, str]]:
     if not (baseline := result.baseline):
         return []
     if result.best.members == [baseline.trial]:
-        return [("Tuning", "No trial beat the first, untuned one.")] if result.trials.complete > 1 else []
+        rivals = result.trials.complete > 1 and not result.comparison  # in a comparison, most are of other groups
+        return [("Tuning", "No trial beat the first, untuned one.")] if rivals else []
     text = (
         f"{100 * baseline.gain:+.1f} points of OA on the same pixels against the untuned {describe(baseline.params)} "
         f"({baseline.validation['oa']:.2%}): {'beyond' if baseline.exceeds_noise else 'within'} the noise of "

@@ -137,7 +137,7 @@ def _search(
 
     try:
         if study.trials:
-            display.say(f"Going on with study {plan.identity}, which has {len(study.trials)} trials.")
+            display.say(f"Going on with study {plan.identity}, from trial {len(study.trials)}.")
         driver = Driver(study, ended)
         job = Job(plan.training_sets(plan.splits), plan.objective, plan.spec.search.seed, plan.plugins, store)
         if driver.has_work:

@@ -114,7 +114,7 @@ class StudyRuns:
 
     def log_result(self, result: Result) -> None:
         values = {f"test_{name}": getattr(result.test, name) for name in SCORES}
-        values |= {f"test_recall/class_{row.id}": row.recall for row in result.test.classes}
+        values |= {f"test_recall/class_{row.id}": row.recall for row in result.test.classes if row.pixels}
         values |= {f"best_validation_{name}": value for name, value in result.best.validation.items()}
         values |= {"overlap": result.split.overlap, "position_only_oa": result.split.position_only_oa}
         tags = {"mlflow.note.content": describe_lines(summary_lines(result)), "hsitune.model": result.model}

@@ -3,6 +3,7 @@ import pytest
 
 from hsitune.data.image import Pixels
 from hsitune.report.scores import score
+from hsitune.report.summary import class_table
 from tests.scenes import generate
 
 
@@ -41,3 +42,9 @@ def test_independent_errors_give_a_narrow_interval():
 def test_a_perfect_score_on_few_pixels_is_not_certain():
     low, high = interval(np.array([[1] * 5 + [2] * 5]), np.ones((1, 10), bool))
     assert (low, high) == pytest.approx((0.722, 1), abs=1e-3)
+
+
+def test_a_class_with_no_test_pixel_shows_no_score():
+    ids = np.array([[1, 1, 2, 2]])
+    table = class_table(score(Pixels.of(ids), np.array([1, 3, 2, 2]), ids, {}))
+    assert list(table.columns[4].cells) == ["50.0%", "100.0%", "-"]
