@@ -45,6 +45,7 @@ class Network(Classifier):
     decay_steps: int = param(10, "equal parts of the run, each at one rate", low=1, when={"schedule": ("step",)})
     augment: bool = param(False, "flip and turn each training patch at random")
     label_smoothing: float = param(0.0, low=0, high=0.9)
+    averaging: float = param(0.0, "the model is its epochs' running average, which keeps this share", low=0, high=0.99)
     mixed_precision: bool = param(False, "train in bfloat16 on a GPU that has it")
 
     module: nn.Module

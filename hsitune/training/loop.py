@@ -33,6 +33,7 @@ class Recipe:
     warmup: float = 0.0  # the share of the run over which the rate rises from zero
     decay: float = 0.9  # `step` multiplies the rate by this after each of `decay_steps` equal parts of the run
     decay_steps: int = 10
+    averaging: float = 0.0  # the share of the weights' running average that each epoch keeps
     mixed_precision: bool = False  # bfloat16, on a GPU that has it
 
     def rate(self, step: int, steps: int) -> float:
@@ -53,7 +54,7 @@ class Training:
     """Minimises `loss(indices of a batch)` over `samples` samples. Iterating trains, and yields each epoch's loss.
 
     Every epoch seeds itself, so a run is the same whether it is validated between epochs, or stopped and resumed.
-    Parameters that need no gradient stay frozen.
+    Parameters that need no gradient stay frozen. With `averaging`, the module holds the average between epochs.
     """
 
     def __init__(
@@ -65,6 +66,7 @@ class Training:
         module.zero_grad()
         keep_freed_memory()
         self.epoch = 0
+        self._latest: dict[str, Tensor] = {}  # the weights that training goes on from, where they are averaged
         self._norms = [layer for layer in module.modules() if isinstance(layer, NORMS) and layer.momentum]
         on_gpu = context.device.startswith("cuda")
         self._mixed = recipe.mixed_precision and on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
@@ -73,6 +75,7 @@ class Training:
         # Batches of nearly equal size: none is dropped, and none is a lone sample, which batch norm cannot take.
         batches = max(1, min(math.ceil(self.samples / self.recipe.batch_size), self.samples // 2))
         while self.epoch < self.recipe.epochs:
+            average = self._exchange(self._latest) if self._latest else {}
             torch.manual_seed(self.context.seed * 100_003 + self.epoch)
             self.module.train()
             order = torch.randperm(self.samples).to(self.context.device)
@@ -89,13 +92,28 @@ class Training:
             self.epoch += 1
             if not math.isfinite(mean := total.item() / batches):
                 raise Diverged(f"training diverged: the loss was {mean} in epoch {self.epoch}. Lower lr.")
+            if self.recipe.averaging:
+                self._latest = self._exchange(self._blended(average))
             yield mean
 
+    def _blended(self, average: dict[str, Tensor]) -> dict[str, Tensor]:
+        return {
+            name: value.lerp(average[name], self.recipe.averaging) if average and value.is_floating_point() else value
+            for name, value in self.module.state_dict().items()
+        }
+
+    def _exchange(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Loads `weights`, and returns those that they replace."""
+        before = {name: value.clone() for name, value in self.module.state_dict().items()}
+        self.module.load_state_dict(weights)
+        return before
+
     def state_dict(self) -> dict[str, Any]:
-        return {"epoch": self.epoch, "module": self.module.state_dict(), "optimizer": self.optimizer.memory}
+        weights = {"module": self.module.state_dict(), "latest": self._latest}
+        return {"epoch": self.epoch, "optimizer": self.optimizer.memory, **weights}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.epoch = state["epoch"]
+        self.epoch, self._latest = state["epoch"], state["latest"]
         self.module.load_state_dict(state["module"])
         self.optimizer.load(state["optimizer"])
 
