@@ -80,8 +80,8 @@ def until_95(search: Callable[[int], tuple[float, float]]) -> tuple[float, str]:
 
 def to95(*seeds: str) -> None:
     for seed in seeds or "123":
-        # The stock side has no SSANet-BS, so both search the main spec's MNF branch.
-        spec = read_document("amamnet", [f"split.seed={seed}", "space.reduce.ssanet_bs=null"]).tree
+        # The stock side has no SSANet-BS and no folds, so both search the main spec's MNF branch on one fold.
+        spec = read_document("amamnet", [f"split.seed={seed}", "split.folds=1", "space.reduce.ssanet_bs=null"]).tree
         (fast, ours_text), (slow, stock_text) = until_95(partial(ours, spec)), until_95(partial(stock, "amamnet", spec))
         print(f"seed {seed}: hsitune {ours_text}, stock {stock_text}: {slow / fast:.1f}x", flush=True)
 

@@ -18,8 +18,8 @@ import numpy as np
 from hsitune.offline import keep_ray_on_loopback
 
 # What search_spaces/amamnet.yaml fixes.
-NETWORK = {"patch": 11, "width": 32, "state_size": 8, "dropout": 0.2}
-EPOCHS, BATCH, WARMUP, WEIGHT_DECAY, SMOOTHING = 32, 32, 0.2, 0.02, 0.1
+NETWORK = {"patch": 11, "width": 32, "stem_width": 4, "state_size": 8, "dropout": 0.2}
+EPOCHS, BATCH, WARMUP, WEIGHT_DECAY, SMOOTHING, AVERAGING = 32, 32, 0.2, 0.02, 0.1, 0.65
 
 Data = dict[str, np.ndarray]
 
@@ -50,6 +50,7 @@ class PatchModel:
     def __init__(self, config: dict[str, Any], data: Data) -> None:
         import torch
         from scipy.linalg import eigh
+        from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
         from benchmarks.plain_amamnet import PlainAMamNet
 
@@ -65,6 +66,7 @@ class PatchModel:
         self.lr = config["lr"]
         torch.manual_seed(0)
         self.network = PlainAMamNet(bands, int(data["fit"][2].max()) + 1, depth=config["depth"], **NETWORK)
+        self.average = AveragedModel(self.network, multi_avg_fn=get_ema_multi_avg_fn(AVERAGING), use_buffers=True)
 
     def epochs(self, fit: np.ndarray) -> Iterator[None]:
         import torch
@@ -83,15 +85,16 @@ class PatchModel:
                 loss.backward()
                 optimizer.step()
                 schedule.step()
+            self.average.update_parameters(self.network)
             yield
 
     def accuracy(self, pixels: np.ndarray) -> float:
         import torch
 
-        self.network.eval()
+        self.average.eval()
         with torch.inference_mode():
             batches = torch.tensor(pixels).split(64, dim=1)
-            hits = sum(int((self.network(self.windows[at[0], at[1]]).argmax(1) == at[2]).sum()) for at in batches)
+            hits = sum(int((self.average(self.windows[at[0], at[1]]).argmax(1) == at[2]).sum()) for at in batches)
         return hits / pixels.shape[1]
 
 
@@ -159,7 +162,7 @@ def main(kind: str, folder: Path, trials: int) -> None:
             for _ in model.epochs(every):
                 pass
             oa = model.accuracy(test)
-            mlflow.pytorch.log_model(model.network, serialization_format="pickle", **logged)
+            mlflow.pytorch.log_model(model.average.module, serialization_format="pickle", **logged)
     (folder / "stock.json").write_text(json.dumps({"oa": oa}))
 
 

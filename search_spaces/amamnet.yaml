@@ -7,6 +7,7 @@ split:
   protocol: per_class  # the paper's random pixels, which flatter; `spatial` does not
   train: 50
   small_class: 15
+  folds: 2  # scores trials on all 695; on a fifth of them the best trials and epochs tie
   seed: 0
 space:
   reduce:
@@ -24,6 +25,7 @@ space:
       # A narrower network on a short, regularised schedule, in place of the paper's 200 epochs.
       patch: 11
       width: 32
+      stem_width: 4
       state_size: 8
       dropout: 0.2
       scaling: standard
@@ -34,6 +36,7 @@ space:
       warmup: 0.2
       augment: true
       label_smoothing: 0.1
+      averaging: 0.65  # so that the best epoch is sound even if it comes before the rate has fallen
 search:
   trials: 12
   objective: oa
