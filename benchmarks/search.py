@@ -22,8 +22,10 @@ from typing import Any
 
 import numpy as np
 
+from hsitune.report.trials import Trial
+from hsitune.search.proposer import STARTUP, Proposer
 from hsitune.spec.document import read_document
-from hsitune.spec.plan import make_plan
+from hsitune.spec.plan import Plan, make_plan
 
 LIMIT = 900
 HSITUNE = [sys.executable, "-m", "hsitune"]
@@ -51,6 +53,14 @@ def ours(spec: Spec, trials: int) -> tuple[float, float]:
     return seconds, json.loads(out)["test"]["oa"] if out else 0.0
 
 
+def first_settings(plan: Plan) -> list[dict[str, Any]]:
+    """Those that hsitune tries before it learns. The stock side starts from them too, so that luck favours neither."""
+    proposer, trials = Proposer(plan.space, "tpe", ["oa"], plan.spec.search.seed), list[Trial]()
+    for number in range(STARTUP):
+        trials.append(Trial(number=number, group=0, block=0, params=proposer.propose(trials, 0).params, started=0))
+    return [{key.partition(".")[2]: value for key, value in trial.params.items()} for trial in trials]
+
+
 def stock(kind: str, spec: Spec, trials: int) -> tuple[float, float]:
     plan = make_plan(spec)
     split = plan.splits[0]
@@ -58,6 +68,7 @@ def stock(kind: str, spec: Spec, trials: int) -> tuple[float, float]:
     arrays = {name: np.stack([pixels.rows, pixels.columns, pixels.labels - 1]) for name, pixels in parts.items()}
     with TemporaryDirectory() as scratch:
         np.savez(Path(scratch) / "split.npz", cube=np.array(plan.scene.cube, np.float32, order="C"), **arrays)
+        (Path(scratch) / "first.json").write_text(json.dumps(first_settings(plan)))
         seconds, _ = timed([sys.executable, "-m", "benchmarks.stock_stack", kind, scratch, str(trials)])
         outcome = Path(scratch) / "stock.json"
         return seconds, json.loads(outcome.read_text())["oa"] if outcome.exists() else 0.0

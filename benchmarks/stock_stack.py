@@ -2,8 +2,9 @@
 
     python -m benchmarks.stock_stack {knn,amamnet} FOLDER TRIALS
 
-It reads FOLDER/split.npz, searches, refits the winner, tests it, registers it, and writes FOLDER/stock.json. The models
-are plain PyTorch and scikit-learn. Of hsitune it takes only the switches that keep Ray and MLflow off the network.
+It reads FOLDER/split.npz, searches from the settings in FOLDER/first.json, refits the winner, tests it, registers it,
+and writes FOLDER/stock.json. The models are plain PyTorch and scikit-learn. Of hsitune it takes only the switches that
+keep Ray and MLflow off the network.
 """
 
 import json
@@ -125,7 +126,7 @@ def main(kind: str, folder: Path, trials: int) -> None:
     space = {"n_bands": tune.randint(5, 61), "k": tune.randint(1, 16)}
     if kind == "amamnet":
         space = {"n_bands": tune.randint(15, 36), "lr": tune.loguniform(2e-3, 1.2e-2), "depth": tune.choice([1, 2])}
-    first = [{"n_bands": 30, "depth": 1}] if kind == "amamnet" else None  # the defaults, as hsitune starts
+    first = json.loads((folder / "first.json").read_text())
     best = (
         tune.Tuner(
             tune.with_parameters(knn_trial if kind == "knn" else amamnet_trial, data=data),
@@ -133,7 +134,7 @@ def main(kind: str, folder: Path, trials: int) -> None:
             tune_config=tune.TuneConfig(
                 metric="oa",
                 mode="max",
-                search_alg=OptunaSearch(seed=0, points_to_evaluate=first),
+                search_alg=OptunaSearch(seed=0, points_to_evaluate=[{k: one[k] for k in space} for one in first]),
                 scheduler=ASHAScheduler(max_t=EPOCHS, grace_period=EPOCHS // 4, reduction_factor=2),
                 num_samples=trials,
                 max_concurrent_trials=int(ray.cluster_resources()["CPU"]) + 1,  # one in hand keeps actors reused
