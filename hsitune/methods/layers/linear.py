@@ -1,6 +1,6 @@
-"""A linear layer whose large CPU products run in oneDNN.
+"""A linear layer whose large CPU products run in oneDNN where the processor has AVX-512.
 
-Torch gives them to MKL, which on AMD processors reaches half the speed.
+Torch gives them to MKL, which leaves AVX-512 unused on AMD processors. Without it, MKL is the faster.
 """
 
 from typing import Any
@@ -11,6 +11,7 @@ from torch.nn import functional as F
 
 LEAST_PRODUCTS = 2_000_000  # below this, oneDNN's overhead outweighs its speed
 _ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.mkl.is_available()
+_ONEDNN &= torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
