@@ -19,7 +19,7 @@ from hsitune.spec.plan import Group, Plan
 from hsitune.training.metrics import validation_scores
 
 AUTO_MEMBERS = 10
-SURE = 0.99  # with few fields, the confidence with which searched trials must beat the steady ones
+SURE = 0.99  # the confidence with which searched trials must win to displace the starting settings
 
 # A complete trial's out-of-fold probabilities, validation pixels × classes.
 Predictions = Callable[[Trial], np.ndarray]
@@ -84,13 +84,23 @@ class Jury:
 
     @cached_property
     def _varied(self) -> list[Trial]:
-        """The leader; starting settings as good within the noise; then the best trials with a filter of their own.
+        """Searched trials and the best starting settings, unless the searched ones do clearly better alone.
 
-        No score chose the starting settings, so theirs owe nothing to luck. Trials with unlike filters err apart.
+        No score chose the starting settings, so theirs owe nothing to luck. The leader's does, and more so the longer
+        the search, so they are not judged against it.
         """
+        starters = [] if self.evidence.scant else self._starters((*WIDE, *STEADY))
+        searched = self._filled([])
+        if not starters:
+            return searched
+        mixed = self._filled(self._as_good(starters, starters[0])[: AUTO_MEMBERS // 2])
+        gain, noise = self.evidence.gain(self._mean(searched), self._mean(mixed), SURE)
+        return searched if gain > noise else mixed
+
+    def _filled(self, given: list[Trial]) -> list[Trial]:
+        """The leader, those given, then the best trials with a filter of their own, since unlike filters err apart."""
         leader, objective, pixels = self.ranking[0], self.plan.objective, len(self.evidence.truth)
-        starters = [] if self.evidence.scant else self._as_good(self._starters((*WIDE, *STEADY)), leader)
-        chosen = {trial.number: trial for trial in (leader, *starters[: AUTO_MEMBERS // 2])}
+        chosen = {trial.number: trial for trial in (leader, *given)}
         kinds = set(map(_kind, chosen.values()))
         for trial in self.ranking:
             if out_of_reach(trial.scores[objective], leader.scores[objective], pixels):

@@ -125,6 +125,21 @@ def test_a_gain_on_one_field_is_noise_and_on_many_is_not():
     assert Evidence(truth, np.arange(1000)).gain(right, partly)[1] < 0.02
 
 
+@pytest.mark.parametrize(("missed", "kept"), [(6, True), (40, False)])
+def test_starting_settings_stay_unless_the_searched_trials_win_clearly(tmp_path, monkeypatch, missed, kept):
+    split = {"protocol": "per_class", "train": 40, "folds": 2}
+    plan = auto_plan(tmp_path, {"trials": 20}, split, size=(80, 80))
+    trials, evidence = Rehearsal(plan, tmp_path / "study", monkeypatch).run(), Evidence.of(plan, 0)
+    star, wrong = trials[-1], np.arange(len(evidence.truth)) < missed
+    for trial in trials:
+        trial.state, trial.scores["oa"] = "complete", 1.0 if trial is star else 0.9
+    classes = [(evidence.truth + wrong * (trial is not star)) % 4 for trial in trials]
+    jury = Jury(plan, plan.groups[0], trials, lambda trial: np.eye(4)[classes[trial.number]])
+    gain, noise = evidence.gain(jury.predictions(star), jury.predictions(trials[0]))
+    assert gain > noise and not evidence.scant  # either way, the leader alone seems to win
+    assert (jury.finalist().members != [star.number]) == kept
+
+
 @pytest.mark.parametrize(("mended", "kept"), [(0.15, True), (1.0, False)])
 def test_on_few_fields_a_searched_trial_must_win_clearly(tmp_path, monkeypatch, mended, kept):
     plan = auto_plan(tmp_path, {"trials": 20}, {"gap": 2, "folds": 2})
