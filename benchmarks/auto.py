@@ -130,7 +130,7 @@ def plot(folder: Path, seeds: range, seconds: float) -> None:
     axes.set_ylim(top=100)
     axes.minorticks_off()
     axes.grid(alpha=0.3)
-    axes.legend()
+    axes.legend(loc="lower center", fontsize="small")
     figure.savefig(folder / "auto.png", dpi=130)
 
 
