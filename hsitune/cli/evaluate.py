@@ -40,11 +40,12 @@ def command(
     from hsitune.report.progress import plain_console
     from hsitune.report.summary import class_table, headline
 
-    scores, notes = evaluate(fitted, scene)
-    pixels = sum(row.pixels for row in scores.classes)
+    found = evaluate(fitted, scene)
     console = plain_console(stderr=as_json)
-    console.print(class_table(scores))
-    for line in (*notes, f"{headline(scores)} on {pixels:,} pixels"):
+    console.print(class_table(found.scores))
+    for line in (f"{headline(found.scores)} on {found.pixels:,} pixels", *found.notes):
         console.print(line, soft_wrap=True)
     if as_json:
-        print_json(scores.model_dump() | {"pixels": pixels, "notes": notes})
+        print_json(
+            found.scores.model_dump() | {"pixels": found.pixels, "trained_on": found.trained_on, "notes": found.notes}
+        )

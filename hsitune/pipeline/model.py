@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import safetensors.numpy
 
 from hsitune.data.image import Image
 from hsitune.data.scene import Scene
@@ -24,6 +25,7 @@ from hsitune.workspace import check_format
 
 FORMAT = 1
 TILE_VALUES = 12_000_000
+TRAINED_ON = "trained-on.safetensors"
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,12 @@ class Tile:
     wanted: np.ndarray  # over `rows` × `columns`: valid, and asked for
     margin: tuple[int, int]  # where that area starts in `image`
 
+    @property
+    def pixels(self) -> tuple[np.ndarray, np.ndarray]:
+        """The wanted pixels' rows and columns in `image`, row by row."""
+        rows, columns = np.nonzero(self.wanted)
+        return rows + self.margin[0], columns + self.margin[1]
+
 
 @dataclass(eq=False)
 class Model:
@@ -46,6 +54,7 @@ class Model:
     members: list[Pipeline]
     names: dict[int, str] = field(default_factory=dict)
     colours: dict[int, tuple[int, int, int]] = field(default_factory=dict)
+    trained_on: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint64))  # its training pixels' fingerprints
 
     @property
     def window(self) -> int:
@@ -95,14 +104,14 @@ class Model:
 
     def classify(self, tile: Tile) -> np.ndarray:
         """Probabilities of the tile's wanted pixels, row by row."""
-        rows, columns = np.nonzero(tile.wanted)
+        rows, columns = tile.pixels
         total = np.zeros((len(rows), len(self.classes)), np.float32)
         if not len(rows):
             return total
         for sharers in self._by_preparation:
             image = sharers[0].filter.apply(sharers[0].reduce.apply(tile.image))
             for member in sharers:
-                total += member.model.predict(image, rows + tile.margin[0], columns + tile.margin[1])
+                total += member.model.predict(image, rows, columns)
         return total / len(self.members)
 
     @cached_property
@@ -116,6 +125,8 @@ class Model:
 
     def to_files(self) -> dict[str, bytes]:
         files, members = {}, []
+        if len(self.trained_on):
+            files[TRAINED_ON] = safetensors.numpy.save({"trained_on": self.trained_on})
         for member in self.members:
             names = {}
             for method in member.stages:
@@ -152,6 +163,7 @@ class Model:
             [Pipeline(*(load_method(files[names[stage]]) for stage in STAGES)) for names in manifest["members"]],
             {entry["id"]: entry["name"] for entry in classes if entry["name"]},
             {entry["id"]: tuple(entry["colour"]) for entry in classes if entry["colour"]},
+            **(safetensors.numpy.load(files[TRAINED_ON]) if TRAINED_ON in files else {}),
         )
 
     def save(self, folder: Path) -> None:

@@ -1,8 +1,11 @@
 """Scoring a fitted model against another scene's labels."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from hsitune.data.classes import class_ids, number_names
+from hsitune.data.fingerprints import fingerprints
 from hsitune.data.image import Pixels
 from hsitune.data.scene import Labels, Scene
 from hsitune.errors import UserError
@@ -11,8 +14,16 @@ from hsitune.report.mapping import classified
 from hsitune.report.scores import Scores, score
 
 
-def evaluate(model: Model, scene: Scene) -> tuple[Scores, list[str]]:
-    """The scores over every labelled pixel that is not no-data, and notes for the user."""
+@dataclass(frozen=True)
+class Evaluation:
+    scores: Scores
+    pixels: int
+    trained_on: int  # of those pixels
+    notes: list[str]
+
+
+def evaluate(model: Model, scene: Scene) -> Evaluation:
+    """Score every labelled pixel that is not no-data."""
     assert scene.labels is not None
     labels, notes = _in_model_ids(scene.labels, model)
     present = class_ids(labels)
@@ -25,15 +36,30 @@ def evaluate(model: Model, scene: Scene) -> tuple[Scores, list[str]]:
     if unknown:
         notes.append(f"The model never learned class {_listed(unknown, labels.names)}: those pixels count as wrong.")
 
-    predicted = np.zeros(scene.size, np.int32)
+    predicted, seen = np.zeros(scene.size, np.int32), np.zeros(scene.size, bool)
     for tile, probabilities in classified(model, scene, labels.ids > 0):
         predicted[tile.rows, tile.columns][tile.wanted] = model.ids(probabilities)
+        seen[tile.rows, tile.columns][tile.wanted] = np.isin(
+            fingerprints(tile.image.values[tile.pixels]), model.trained_on
+        )
     truth = Pixels.of(labels.ids * (predicted > 0))
     if not len(truth):
         raise UserError("Every labelled pixel lies on no-data. Check --nodata, and that the labels are this cube's.")
     if lost := np.count_nonzero(labels.ids) - len(truth):
         notes.append(f"{lost:,} labelled pixels lie on no-data, and are left out.")
-    return score(truth, predicted[truth.rows, truth.columns], labels.ids, labels.names | model.names), notes
+    if trained_on := int(seen.sum()):
+        notes.append(_flattery(trained_on, (predicted == labels.ids)[(predicted > 0) & ~seen]))
+    scores = score(truth, predicted[truth.rows, truth.columns], labels.ids, labels.names | model.names)
+    return Evaluation(scores, len(truth), trained_on, notes)
+
+
+def _flattery(trained_on: int, right: np.ndarray) -> str:
+    if not len(right):
+        return "This is no test score: the model was trained on every one of these pixels."
+    return (
+        f"This is no test score: the model was trained on {trained_on:,} of these pixels. On the other {len(right):,}, "
+        f"which may lie beside them, OA is {right.mean():.2%}."
+    )
 
 
 def _in_model_ids(labels: Labels, model: Model) -> tuple[Labels, list[str]]:

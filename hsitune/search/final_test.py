@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import ray
 
+from hsitune.data.fingerprints import telling_fingerprints
 from hsitune.data.splits import digest
 from hsitune.data.training_set import TrainingSet
 from hsitune.pipeline.model import Model
@@ -64,7 +65,8 @@ class FinalTest:
             fitted = [refitted(path.read_bytes()) for path in paths]
             members, seconds = [member for member, _ in fitted], [took for _, took in fitted]
             needs = sensor if any(member.model.shape.lidar for member in members) else replace(sensor, lidar=0)
-            yield Model(needs, tuple(data.classes.tolist()), members, labels.names, labels.colours), sum(seconds)
+            seen = telling_fingerprints(data.image.values[data.pixels.rows, data.pixels.columns])
+            yield Model(needs, tuple(data.classes.tolist()), members, labels.names, labels.colours, seen), sum(seconds)
 
     def test(self, group: int, finalist: Finalist, model: Model, train_seconds: float) -> tuple[Tested, np.ndarray]:
         """The scores, by the path that `hsitune predict` takes, and a small map of the whole scene."""

@@ -21,7 +21,9 @@ def test_the_enmap_tile_goes_from_init_to_a_map_on_its_own_grid(cli, shared, wor
     with rasterio.open(cube) as source, rasterio.open(tmp_path / "map.tif") as mapped:
         assert (mapped.crs, mapped.transform, mapped.shape) == (source.crs, source.transform, source.shape)
         assert set(mapped.read(1).flat) <= {1, 2, 3, 4}
-    assert cli("evaluate", result["model"], cube, labels, "--json").json["pixels"] == 182
+    scored = cli("evaluate", result["model"], cube, labels, "--json").json
+    assert (scored["pixels"], scored["trained_on"]) == (182, result["split"]["train"])
+    assert f"trained on {scored['trained_on']} of these pixels" in scored["notes"][-1]
 
 
 def test_two_scenes_share_a_study_and_a_final_fit_on_every_label_is_marked(cli, workspace, save_spec, tmp_path):
@@ -33,10 +35,9 @@ def test_two_scenes_share_a_study_and_a_final_fit_on_every_label_is_marked(cli, 
         data.append({"cube": f"cube{number}.npy", "labels": f"labels{number}.npy"})
     spec = save_spec({"name": "two", "data": data, "space": {"model": {"knn": {"k": 1}}}, "search": {"trials": 1}})
 
-    def mapped_back(model):
-        """One neighbour gives back every label that it was fitted on."""
+    def evaluated(model):
         files = [[tmp_path / name for name in scene.values()] for scene in data]
-        return [cli("evaluate", model, *pair, "--json").json["oa"] == 1 for pair in files]
+        return [cli("evaluate", model, *pair, "--json").json for pair in files]
 
     refitted = cli("run", spec, "--set", "search.final_fit=all", "--json")
     tested = cli("run", spec, "--json").json
@@ -45,8 +46,11 @@ def test_two_scenes_share_a_study_and_a_final_fit_on_every_label_is_marked(cli, 
     assert (refitted.json["final_fit"], tested["final_fit"]) == ("all", "train")
     assert refitted.json["test"] == tested["test"]
     assert tested["test"]["oa"] < 0.95
-    assert all(mapped_back(refitted.json["model"]))
-    assert not all(mapped_back(tested["model"]))
+    for scored in evaluated(refitted.json["model"]):  # one neighbour gives back every label that it was fitted on
+        assert (scored["oa"], scored["trained_on"]) == (1, scored["pixels"])
+    scenes = evaluated(tested["model"])
+    assert min(scored["oa"] for scored in scenes) < 1
+    assert sum(scored["trained_on"] for scored in scenes) == tested["split"]["train"]
     assert hsitune.load(tested["model"]).classes == (2, 5, 40, 300)
 
     client = connect(Workspace(workspace))

@@ -5,6 +5,7 @@ import pytest
 import rasterio
 from PIL import Image
 
+from hsitune.data.fingerprints import telling_fingerprints
 from hsitune.data.readers import read_labels, read_scene
 from hsitune.data.scene import Georeference, Scene
 from hsitune.pipeline import model as models
@@ -195,7 +196,7 @@ def test_evaluate_scores_labelled_pixels_by_the_users_ids(cli, expected):
     scores = cli("evaluate", "m", "cube.tif", "labels.tif", "--json").json
     assert scores["oa"] == pytest.approx(np.mean((expected == labels)[3:, 10:]))
     assert scores["oa"] > 0.8
-    assert scores["pixels"] == 34 * 35
+    assert (scores["pixels"], scores["trained_on"]) == (34 * 35, 0)
     assert [(row["id"], row["name"]) for row in scores["classes"]][2:] == [(40, "_water"), (77, ""), (300, "")]
     assert "never learned class 77" in scores["notes"][0]
     assert "105 labelled pixels lie on no-data" in scores["notes"][1]
@@ -213,3 +214,16 @@ def test_evaluate_matches_named_points_to_the_models_classes(cli, expected, tmp_
     (tmp_path / "points.geojson").write_text(json.dumps({"type": "FeatureCollection", "crs": crs, "features": points}))
     scores = cli("evaluate", "m", "cube.tif", "points.geojson", "--class-field", "cover", "--json").json
     assert (scores["oa"], [row["id"] for row in scores["classes"]]) == (1, [2, 40])
+
+
+def test_evaluate_knows_training_pixels_in_a_crop_and_scores_the_rest(cli, model, monkeypatch):
+    cube, labels = generate((37, 45), ids=IDS, seed=1)
+    labels[-1] = 2  # so that the rest scores less than the whole
+    model.trained_on = telling_fingerprints(cube[10:20].reshape(-1, cube.shape[2]))
+    monkeypatch.setattr("hsitune.tracking.registry.load", lambda *_: models.Model.from_files(model.to_files()))
+    monkeypatch.setattr(models, "TILE_VALUES", 20_000)
+    save_raster("cube.tif", cube[15:])
+    save_raster("labels.tif", labels[15:].astype(np.float32))
+    scores = cli("evaluate", "m", "cube.tif", "labels.tif", "--json").json
+    assert scores["trained_on"] == 5 * 45
+    assert f"OA is {np.mean((model.predict(cube[15:]) == labels[15:])[5:]):.2%}" in scores["notes"][0]
