@@ -53,6 +53,7 @@ class Baseline(BaseModel):
     noise: float  # half the width of the gain's 95% interval, taking whole fields as the sample
     fields: int  # how many of equal size the validation pixels are worth
     exceeds_noise: bool
+    rivals: int = 0  # the other trials of its group
 
 
 class Tested(BaseModel):

@@ -41,8 +41,7 @@ def _tuning_lines(result: Result) -> list[tuple[str, str]]:
     if not (baseline := result.baseline):
         return []
     if result.best.members == [baseline.trial]:
-        rivals = result.trials.complete > 1 and not result.comparison  # in a comparison, most are of other groups
-        return [("Tuning", "No trial beat the first, untuned one.")] if rivals else []
+        return [("Tuning", "No trial beat the first, untuned one.")] if baseline.rivals else []
     text = (
         f"{100 * baseline.gain:+.1f} points of OA on the same pixels against the untuned {describe(baseline.params)} "
         f"({baseline.validation['oa']:.2%}): {'beyond' if baseline.exceeds_noise else 'within'} the noise of "

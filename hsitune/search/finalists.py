@@ -166,6 +166,7 @@ class Jury:
             noise=noise,
             fields=round(self.evidence.fields),
             exceeds_noise=abs(gain) > noise,
+            rivals=len(self.trials) - 1,
         )
 
 

@@ -139,6 +139,7 @@ def test_a_comparison_tests_every_group_on_every_split(tmp_path, cli, save_spec)
     assert len({json.dumps([row["label"], row["repeat"]]) for row in result["comparison"]}) == 8
     first = [row for row in result["comparison"] if row["repeat"] == 0 and row["label"]["label_share"] == 1]
     assert result["best"]["validation"]["oa"] == max(row["finalist"]["validation"]["oa"] for row in first)
+    assert result["baseline"]["rivals"] == 1
     assert "±" in outcome.err
     assert "50% [wet], süd_1" in outcome.err
     for suffix, text in ((".csv", "OA (%) deviation"), (".md", r"\<b\>a\</b\>"), (".tex", r"50\% {[}wet{]}, süd\_1")):
