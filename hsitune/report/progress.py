@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 
 from rich import box
@@ -22,8 +22,8 @@ def plain_console(stderr: bool = False, quiet: bool = False) -> Console:
 
 
 class Display:
-    def __init__(self, objective: str, quiet: bool = False) -> None:
-        self.objective = objective
+    def __init__(self, objective: str, quiet: bool = False, fixed: Container[tuple[str, str, str]] = ()) -> None:
+        self.objective, self.fixed = objective, fixed
         self.console = plain_console(stderr=True, quiet=quiet)
 
     def say(self, message: str) -> None:
@@ -32,9 +32,8 @@ class Display:
     def trial_ended(self, trial: Trial) -> None:
         if not self.console.is_terminal or trial.state == "failed":
             outcome = trial.reason if trial.state == "failed" else f"{self.objective} {self._score(trial)}"
-            self.say(
-                f"trial {trial.number} {trial.state} in {trial.seconds:.1f} s: {describe(trial.params)}: {outcome}"
-            )
+            setting = describe(trial.params, self.fixed)
+            self.say(f"trial {trial.number} {trial.state} in {trial.seconds:.1f} s: {setting}: {outcome}")
 
     @contextmanager
     def watching(self, trials: list[Trial]) -> Iterator[None]:
@@ -55,6 +54,6 @@ class Display:
         table = Table("trial", "state", f"validation {self.objective}", "step", "setting", box=box.SIMPLE_HEAD)
         for trial in best + [trial for trial in trials if trial.state == "running"][:10]:
             step = f"{trial.progress.step}/{trial.progress.steps}" if trial.progress.steps else "-"
-            table.add_row(str(trial.number), trial.state, self._score(trial), step, describe(trial.params))
+            table.add_row(str(trial.number), trial.state, self._score(trial), step, describe(trial.params, self.fixed))
         counts = ", ".join(f"{count} {state}" for state, count in Counter(trial.state for trial in trials).items())
         return Group(table, f"{time.monotonic() - start:.0f} s: {counts or 'starting workers'}")

@@ -11,7 +11,7 @@ from hsitune.report.comparison import printed_tables
 from hsitune.report.pareto import pareto_table
 from hsitune.report.result import Result
 from hsitune.report.scores import Scores
-from hsitune.report.trials import describe
+from hsitune.report.trials import describe, stage_names
 from hsitune.workspace import Workspace
 
 
@@ -43,9 +43,9 @@ def _tuning_lines(result: Result) -> list[tuple[str, str]]:
     if result.best.members == [baseline.trial]:
         return [("Tuning", "No trial beat the first, untuned one.")] if baseline.rivals else []
     text = (
-        f"{100 * baseline.gain:+.1f} points of OA on the same pixels against the untuned {describe(baseline.params)} "
-        f"({baseline.validation['oa']:.2%}): {'beyond' if baseline.exceeds_noise else 'within'} the noise of "
-        f"±{100 * baseline.noise:.1f}."
+        f"{100 * baseline.gain:+.1f} points of OA on the same pixels against the untuned "
+        f"{stage_names(baseline.params)} (trial {baseline.trial}, {baseline.validation['oa']:.2%}): "
+        f"{'beyond' if baseline.exceeds_noise else 'within'} the noise of ±{100 * baseline.noise:.1f}."
     )
     return [("Tuning", text)]
 

@@ -1,9 +1,11 @@
 """One trial, as the study keeps it."""
 
+from collections.abc import Container
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from hsitune.methods.base import STAGES
 from hsitune.pipeline.pipeline import Pipeline
 from hsitune.pipeline.validation import COSTS, Progress
 
@@ -29,8 +31,7 @@ class Trial(BaseModel):
 
     @property
     def stages(self) -> str:
-        """Such as `mnf > svm`."""
-        return " > ".join(self.params[stage] for stage in ("reduce", "filter", "model") if self.params[stage] != "none")
+        return stage_names(self.params)
 
     def objectives(self, names: list[str]) -> tuple[float, ...]:
         """Higher is better, so costs are negated."""
@@ -48,11 +49,20 @@ def ranked(trials: list[Trial], objectives: list[str]) -> list[Trial]:
     return sorted(eligible, key=lambda trial: trial.rank(objectives), reverse=True)
 
 
-def describe(params: dict[str, Any]) -> str:
-    """The stages with the parameters that are not at their defaults, such as `mnf(n_bands=20) > svm`."""
+def stage_names(params: dict[str, Any]) -> str:
+    """Such as `mnf > svm`."""
+    return " > ".join(params[stage] for stage in STAGES if params[stage] != "none")
+
+
+def describe(params: dict[str, Any], fixed: Container[tuple[str, str, str]] = ()) -> str:
+    """The stages with the parameters that are neither defaults nor `fixed`, such as `mnf(n_bands=20) > svm`."""
     parts = []
     for method in Pipeline.of(params).stages:
-        changed = {key: value for key, value in method.params.items() if value != method.parameters[key].default}
+        changed = {
+            key: value
+            for key, value in method.params.items()
+            if value != method.parameters[key].default and (method.stage, method.name, key) not in fixed
+        }
         text = ", ".join(
             f"{key}={value:.3g}" if isinstance(value, float) else f"{key}={value}" for key, value in changed.items()
         )

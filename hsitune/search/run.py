@@ -47,7 +47,7 @@ def run(
     """
     home = Workspace(workspace)
     plan = make_plan(spec, overrides)
-    display = Display(plan.objective, quiet)
+    display = Display(plan.objective, quiet, plan.space.fixed)
     for note in plan.notes:
         display.say(note)
     if changed := what_changed(home, plan):

@@ -13,6 +13,10 @@ from hsitune.pipeline.pipeline import Params, Pipeline
 Chooser = Callable[[str, Domain, Any], Any]
 
 
+def _is_fixed(domain: Domain) -> bool:
+    return isinstance(domain, Choice) and len(domain.values) == 1
+
+
 @dataclass(frozen=True)
 class Option:
     """A method that a stage may use."""
@@ -53,8 +57,7 @@ class Space:
         """The setting that a sequence of choices leads to. Only what earlier choices made active is asked for."""
 
         def pick(name: str, domain: Domain, default: Any) -> Any:
-            fixed = isinstance(domain, Choice) and len(domain.values) == 1
-            return domain.extremes[0] if fixed else choose(name, domain, default)
+            return domain.extremes[0] if _is_fixed(domain) else choose(name, domain, default)
 
         block = pick("block", Choice(tuple(range(len(self.blocks)))), 0)
         prefix = f"{block}/" if len(self.blocks) > 1 else ""
@@ -125,6 +128,18 @@ class Space:
         for block in self.blocks:
             for options in block.options.values():
                 yield from ((option, key, domain) for option in options for key, domain in option.domains.items())
+
+    @property
+    def fixed(self) -> frozenset[tuple[str, str, str]]:
+        """The stage, method and name of each parameter to which the user gave one value wherever its method appears."""
+        options = [option for block in self.blocks for listed in block.options.values() for option in listed]
+        return frozenset(
+            (option.method.stage, option.method.name, key)
+            for option, key, domain in self.domains()
+            if key in option.named
+            and _is_fixed(domain)
+            and all(other.domains.get(key) == domain for other in options if other.method is option.method)
+        )
 
     @property
     def finite(self) -> bool:
