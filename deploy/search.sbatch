@@ -27,22 +27,31 @@ head=$(address_of "${hosts[0]}"):$port
 common=(--block --num-gpus "${SLURM_GPUS_ON_NODE:-0}" --resources '{"TPU": 0}' --min-worker-port 0 --max-worker-port 0
     --dashboard-agent-listen-port 0 --object-store-memory $((2 * 1024 ** 3)))
 
+# Ray's own output goes beside the job's.
+exec 3>>"ray-$SLURM_JOB_ID.out"
 steps=()
-trap 'kill "${steps[@]}" 2>/dev/null; wait; rm -rf "$RAY_TMPDIR"' EXIT
+finish() {
+    set +e
+    kill "${steps[@]}"
+    wait
+    rm -rf "$RAY_TMPDIR"
+    timeout 20 srun rm -rf "$RAY_TMPDIR"
+} 2>&3
+trap finish EXIT
 
 # This script runs on the first node, and so does the driver, which keeps a core for itself.
 HOME=$RAY_TMPDIR ray start --head --port $port --node-ip-address "${head%:*}" --include-dashboard false \
-    --num-cpus $((SLURM_CPUS_PER_TASK > 1 ? SLURM_CPUS_PER_TASK - 1 : 1)) "${common[@]}" &
+    --num-cpus $((SLURM_CPUS_PER_TASK > 1 ? SLURM_CPUS_PER_TASK - 1 : 1)) "${common[@]}" >&3 2>&3 &
 steps+=($!)
 until [[ -e $RAY_TMPDIR/ray/ray_current_cluster ]]; do
-    kill -0 "${steps[0]}"
+    kill -0 "${steps[0]}" 2>&3 || { echo "Ray's head did not start: see ray-$SLURM_JOB_ID.out." >&2 && exit 1; }
     sleep 1
 done
 
 for host in "${hosts[@]:1}"; do
     srun --nodes 1 --ntasks 1 --cpus-per-task "$SLURM_CPUS_PER_TASK" --nodelist "$host" \
         ray start --address "$head" --node-ip-address "$(address_of "$host")" \
-        --num-cpus "$SLURM_CPUS_PER_TASK" "${common[@]}" &
+        --num-cpus "$SLURM_CPUS_PER_TASK" "${common[@]}" >&3 2>&3 &
     steps+=($!)
 done
 
