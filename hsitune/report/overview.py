@@ -87,11 +87,12 @@ def print_overview(found: dict[str, Any], console: Console) -> None:
 
 def _lines(found: dict[str, Any]) -> list[tuple[str, str]]:
     scene, split, search, resources = (found[key] for key in ("scene", "split", "search", "resources"))
+    folds = f" in {split['folds']} folds" * (split["folds"] > 1)
     lines = {
         "Scene": "{rows:,} × {columns:,} pixels, {bands_used} of {bands} bands".format(**scene)
         + f", {scene['lidar']} LiDAR channel(s)" * bool(scene["lidar"]),
-        "Split": "{protocol}: {train:,} training pixels, {validation:,} of them for validation in {folds} fold(s), "
-        "and {test:,} test pixels".format(**split),
+        "Split": "{protocol}: {train:,} training pixels, {validation:,} of them for validation{0}, "
+        "and {test:,} test pixels".format(folds, **split),
         "Context": "{overlap:.1%} of test windows overlap a training window at the widest ({window} pixels). "
         "Position alone scores {position_only_oa:.1%}.".format(**split),
     }
