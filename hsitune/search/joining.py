@@ -35,6 +35,11 @@ def joined(address: str) -> Iterator[None]:
     import ray
     from ray._common.network_utils import build_address
 
+    class Job(ray.job_config.JobConfig):
+        def _runtime_env_has_working_dir(self) -> bool:
+            """Or workers would look in our working folder first, which on their node may hold another hsitune."""
+            return True
+
     head = build_address(host, port)
     environment = {"py_modules": [str(PACKAGE)], "excludes": ["__pycache__"]}
     try:
@@ -42,6 +47,7 @@ def joined(address: str) -> Iterator[None]:
             ray.init(
                 head,
                 runtime_env=environment,
+                job_config=Job(),
                 log_to_driver=False,
                 logging_level=logging.ERROR,
                 _node_ip_address=_own_node(head).node_manager_address,
