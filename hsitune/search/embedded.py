@@ -53,6 +53,18 @@ def quiet_start() -> Iterator[None]:
         signal.signal(signal.SIGTERM, handler)  # Ray's C++ core puts in one that prints a stack
 
 
+def job_with_path(folders: list[str]) -> Any:
+    """Workers look for modules in `folders` first. Ray would have them look in our working folder, where a user's
+    `statistics.py`, or on another node another hsitune, would hide the real one."""
+    from ray.job_config import JobConfig
+
+    class Job(JobConfig):
+        def _runtime_env_has_working_dir(self) -> bool:
+            return True
+
+    return Job(_py_driver_sys_path=[str(Path(folder).absolute()) for folder in reversed(folders)])
+
+
 @contextmanager
 def embedded(machine: Node) -> Iterator[None]:
     """Only the parts of Ray that a search needs. Tasks and actors cannot have a `runtime_env` on it."""
@@ -83,6 +95,7 @@ def embedded(machine: Node) -> Iterator[None]:
                 num_cpus=int(machine.cpus),
                 num_gpus=int(machine.gpus),
                 resources={"TPU": 0},
+                job_config=job_with_path(sys.path),
                 include_dashboard=False,
                 log_to_driver=False,
                 logging_level=logging.ERROR,

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 from hsitune.errors import UserError
 from hsitune.offline import keep_ray_on_loopback
-from hsitune.search.embedded import quiet_start
+from hsitune.search.embedded import job_with_path, quiet_start
 
 PACKAGE = Path(__file__).parents[1]
 PATIENCE = 5  # seconds, for each answer from the head
@@ -35,11 +35,6 @@ def joined(address: str) -> Iterator[None]:
     import ray
     from ray._common.network_utils import build_address
 
-    class Job(ray.job_config.JobConfig):
-        def _runtime_env_has_working_dir(self) -> bool:
-            """Or workers would look in our working folder first, which on their node may hold another hsitune."""
-            return True
-
     head = build_address(host, port)
     environment = {"py_modules": [str(PACKAGE)], "excludes": ["__pycache__"]}
     try:
@@ -47,7 +42,7 @@ def joined(address: str) -> Iterator[None]:
             ray.init(
                 head,
                 runtime_env=environment,
-                job_config=Job(),
+                job_config=job_with_path([]),
                 log_to_driver=False,
                 logging_level=logging.ERROR,
                 _node_ip_address=_own_node(head).node_manager_address,
