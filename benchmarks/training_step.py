@@ -10,7 +10,7 @@ import hsitune
 from benchmarks.plain_amamnet import PlainAMamNet
 from benchmarks.timing import seconds, training_step
 
-SHAPES = "10,5,32 10,13,128 20,8,64 30,9,40 103,7,33 103,7,128 200,8,64 270,5,32 270,13,32"
+SHAPES = "10,5,32 10,13,128 20,8,64 30,9,40 103,7,33 103,7,128 200,8,64 270,5,32 270,5,33 270,13,32"
 
 
 def peak_flops() -> float:
