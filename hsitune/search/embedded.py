@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import secrets
 import shutil
 import signal
@@ -21,6 +22,8 @@ from hsitune.search.resources import Node
 
 HERE = Path(__file__).parent
 IDLE_AGENT = [sys.executable, "-I", "-S", str(HERE / "idle_agent.py")]
+# Ray adds up to 68 bytes for a socket, whose path may have 107, and takes only ASCII.
+FIT_FOR_SOCKETS = re.compile(r"[\w./-]{1,39}", re.ASCII)
 SYSTEM = {
     "enable_metrics_collection": False,
     "enable_pipe_based_agent_to_parent_health_check": True,
@@ -70,6 +73,7 @@ def embedded(machine: Node) -> Iterator[None]:
     """Only the parts of Ray that a search needs. Tasks and actors cannot have a `runtime_env` on it."""
     keep_ray_on_loopback()
     import ray
+    from ray._common.utils import get_default_system_temp_dir
     from ray._private import node, parameter, services
 
     lean = partial(
@@ -84,6 +88,8 @@ def embedded(machine: Node) -> Iterator[None]:
             patches.enter_context(quiet_start())
             if not _has_token():  # Ray would write one into the home folder, and announce it
                 patches.enter_context(mock.patch.dict(os.environ, RAY_AUTH_TOKEN=secrets.token_hex(32)))
+            if os.name == "posix" and not FIT_FOR_SOCKETS.fullmatch(get_default_system_temp_dir()):
+                patches.enter_context(mock.patch.dict(os.environ, RAY_TMPDIR="/tmp"))
             # The API server probes the clouds' metadata addresses whatever the settings say.
             patches.enter_context(mock.patch.object(node.Node, "start_api_server"))
             patches.enter_context(mock.patch.object(parameter, "RayParams", lean))

@@ -22,7 +22,8 @@ def test_a_default_run_touches_only_loopback_and_prints_only_its_own_lines(tmp_p
     trace = ["strace", "-f", "--seccomp-bpf", "-o", "trace", "-e", "trace=bind,connect,sendto,sendmsg,sendmmsg,listen"]
     command = [*trace, "-s", "0", "-yy", sys.executable, "-P", "-m", "hsitune", "run", spec]
     (tmp_path / "statistics.py").write_text("raise SystemExit('a script of the user, which no worker may import')")
-    environment = without_test_marks() | {"HOME": str(tmp_path)}
+    (scratch := tmp_path / "a temporary folder too long for a socket, süd").mkdir()
+    environment = without_test_marks() | {"HOME": str(tmp_path), "TMPDIR": str(scratch)}
     ran = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert ran.returncode == 0, ran.stderr
     ours = "trial ", "Refitting", "Every", "Waiting"
