@@ -3,25 +3,26 @@
 import heapq
 
 import numpy as np
-from numba import njit
+
+from hsitune.kernels.compiling import compiled
 
 
-@njit(cache=True)
+@compiled()
 def _xlogx(x: float) -> float:
     return x * np.log2(x) if x > 0 else 0.0
 
 
-@njit(cache=True)
+@compiled()
 def _entropy_gain(first: float, second: float, weight: float) -> float:
     return _xlogx(first) + _xlogx(second) - _xlogx(first - weight) - _xlogx(second - weight) - 2 * _xlogx(weight)
 
 
-@njit(cache=True)
+@compiled()
 def _balance_gain(first: float, second: float) -> float:
     return 1 + _xlogx(first) + _xlogx(second) - _xlogx(first + second)
 
 
-@njit(cache=True)
+@compiled()
 def _root(parent: np.ndarray, pixel: int) -> int:
     while parent[pixel] != pixel:
         parent[pixel] = parent[parent[pixel]]
@@ -29,7 +30,7 @@ def _root(parent: np.ndarray, pixel: int) -> int:
     return pixel
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def merge(starts: np.ndarray, ends: np.ndarray, weights: np.ndarray, loops: np.ndarray, count: int) -> np.ndarray:
     """Each pixel's region, named by one of its pixels, once `count` regions or no edges are left.
 

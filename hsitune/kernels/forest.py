@@ -1,13 +1,14 @@
 """The vote of decision trees whose nodes lie in shared arrays."""
 
-import numba
 import numpy as np
+
+from hsitune.kernels.compiling import compiled
 
 # Pixels that go down a tree side by side: their steps are independent, so the processor overlaps them.
 LANES = 16
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def vote(
     features: np.ndarray,
     roots: np.ndarray,

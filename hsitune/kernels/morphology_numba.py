@@ -1,8 +1,9 @@
 import numpy as np
-from numba import njit
+
+from hsitune.kernels.compiling import compiled
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def find_winners(
     start: int, stop: int, x: np.ndarray, weights: np.ndarray, taps: np.ndarray, rows: np.ndarray, winners: np.ndarray
 ) -> None:

@@ -1,13 +1,15 @@
 """One direction of one pass of `smoothing.smooth`, on flat planes."""
 
 import numpy as np
-from numba import float32, njit
+from numba import float32
+
+from hsitune.kernels.compiling import compiled
 
 CHUNK = 256  # pixels whose weights stay in the cache while every plane uses them
 FAINT = float32(1e-12)  # weaker paths count as broken, since denormals are slow
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
+@compiled(nogil=True, fastmath={"contract"}, error_model="numpy")
 def weighted_means(
     start: int,
     stop: int,

@@ -18,6 +18,8 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 from numba.np.arrayobj import populate_array
 
+from hsitune.kernels.compiling import compiled
+
 _FEATURES = vars(config)["CPU_FEATURES"]  # NUMBA_CPU_FEATURES, if that is set
 WIDE = "+avx512f" in (get_host_cpu_features() if _FEATURES is None else _FEATURES)
 LOG2E = math.log2(math.e)
@@ -27,7 +29,7 @@ FLOATS, INTEGERS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntTyp
 intrinsic: Any = extending.intrinsic  # whose type hints count the typing context among a call's arguments
 # Kernels allocate nothing, so they need no reference counts, which would cost time in inner loops.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-kernel: Any = njit(cache=True, nogil=True, **_OPTIONS)
+kernel: Any = compiled(nogil=True, **_OPTIONS)
 _INLINE: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
 inline: Any = njit(**_INLINE)
 
