@@ -24,7 +24,7 @@ lint: install
 docs: install
 	$(BIN)/python docs/generate.py
 
-# About an hour, on an idle machine. docs/benchmarks.md says what each measures.
+# About 25 minutes, on an idle machine. docs/benchmarks.md says what each measures.
 bench: install
 	$(BIN)/python -m benchmarks.training_step
 	$(BIN)/python -m benchmarks.ssanet_step
