@@ -40,7 +40,9 @@ class FinalTest:
         # On one machine a lone refit is fastest in this process, which has its imports, on every core.
         self.here = cluster.embedded and not request.gpu and (len(members) == 1 or brief)
         local = Tasks(None, Request(min(cluster.cpus, MOST_THREADS)))
-        self.fitter = local if self.here else Tasks(cluster, request)
+        # A network's weights depend on its count of threads, so the clock must not choose that.
+        as_on_workers = uses_gpu and len(members) > 1
+        self.fitter = local if self.here and not as_on_workers else Tasks(None if self.here else cluster, request)
         # The test runs on CPUs, as `hsitune predict` does: a GPU's rounding could change a pixel or two.
         self.tester = local if cluster.embedded else Tasks(cluster, Request(request.cpu))
 
