@@ -78,7 +78,8 @@ def torment(folder: Path, kills: int, seed: int) -> Counter[str]:
     rng, trials = random.Random(seed), 6 * kills
     (folder / "spec.yaml").write_text(json.dumps(sleeper_spec(0.2, trials=trials)))
     late = max(1, kills // 4)
-    moments = [rng.choice([("", 8.0), (" complete in ", 1.0)]) for _ in range(kills - late)] + [("Refitting", 0.7)] * late
+    moments = [rng.choice([("", 8.0), (" complete in ", 1.0)]) for _ in range(kills - late)]
+    moments += [("Refitting", 0.7)] * late
     phases: Counter[str] = Counter()
     before: dict[int, Trial] = {}
     for cue, longest in moments:

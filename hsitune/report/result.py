@@ -95,7 +95,7 @@ class Result(BaseModel):
     comparison: list[Tested] = []  # every group and repeat, if there are several
     pareto: list[Finalist] = []  # with several objectives: the front, best score first
     notes: list[str] = []
-    advice: list[str] = []  # what limited `space: auto`
+    advice: list[str] = []  # what limited the search
     history: list[Trial] = Field(default=[], exclude=True, repr=False)
 
     def to_dataframe(self) -> "DataFrame":

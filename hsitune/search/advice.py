@@ -1,4 +1,4 @@
-"""What limited `space: auto`, and what the user can do about it."""
+"""What limited a search, and what the user can do about it."""
 
 from collections.abc import Iterator
 
@@ -13,6 +13,9 @@ AMPLE_GAP = 24
 
 def advice(jury: Jury, finalist: Finalist) -> Iterator[str]:
     plan, search = jury.plan, jury.plan.spec.search
+    if jury.ranking[0].state != "complete":
+        yield "No trial finished in the time, so the winner is one that was cut short. Raise search.time and run again."
+        return
     if not plan.auto:
         return
     if jury.keeps_steady and finalist.members == [trial.number for trial in jury.steady]:

@@ -12,6 +12,7 @@ from hsitune.pipeline.validation import Progress, refit
 from hsitune.report.summary import summary_lines
 from hsitune.report.trials import describe
 from hsitune.search import driver as driving
+from hsitune.search.advice import advice
 from hsitune.search.driver import Driver
 from hsitune.search.evidence import Evidence
 from hsitune.search.finalists import Jury
@@ -154,6 +155,14 @@ def test_on_few_fields_a_searched_trial_must_win_clearly(tmp_path, monkeypatch, 
     jury = jury_of(plan, rehearsal.driver, [np.eye(4)[(evidence.truth + shift) % 4] for shift in errors])
     assert evidence.scant
     assert (star.number not in jury.finalist().members) == kept
+
+
+def test_a_winner_that_was_cut_short_is_called_so(tmp_path, monkeypatch):
+    plan = auto_plan(tmp_path, {"trials": 1}, {"protocol": "per_class", "train": 20})
+    (trial,) = Rehearsal(plan, tmp_path / "study", monkeypatch).run()
+    for trial.state in ("complete", "pruned"):
+        jury = Jury(plan, plan.groups[0], [trial], lambda _: np.eye(4)[Evidence.of(plan, 0).truth])
+        assert ("cut short" in next(advice(jury, jury.finalist()))) == (trial.state == "pruned")
 
 
 def test_ten_seconds_give_one_registered_model_and_its_baseline(tmp_path, ray_session, workspace):
