@@ -1,6 +1,6 @@
 """Search and map a generated cube and one a tenth of its size; report time and the largest process's private memory.
 
-    python benchmarks/large_cube.py [--gigabytes 4] [--folder DIR]
+    python benchmarks/large_cube.py [--gigabytes 4] [--folder DIR] [--auto]
 
 The cubes are 200-band int16 ENVI files, a quarter of them labelled. They are deleted afterwards.
 """
@@ -28,6 +28,7 @@ space:
   model: {logistic: {C: [0.1, 1]}}
 search: {trials: 4}
 """
+AUTO = ("--set", "space=auto", "--set", "search={time: 1m}")
 
 
 def generate(folder: Path, gigabytes: float) -> np.ndarray:
@@ -67,13 +68,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gigabytes", type=float, default=4)
     parser.add_argument("--folder", type=Path, help="where to put the cubes; by default the temporary folder")
+    parser.add_argument("--auto", action="store_true", help="search with `space: auto` for a minute")
     options = parser.parse_args()
     for gigabytes in (options.gigabytes / 10, options.gigabytes):
         with TemporaryDirectory(dir=options.folder) as name:
             folder = Path(name)
             truth = generate(folder, gigabytes)
             (folder / "spec.yaml").write_text(SPEC)
-            result, searching = measure(folder, "run", "spec.yaml")
+            result, searching = measure(folder, "run", "spec.yaml", *AUTO * options.auto)
             _, mapping = measure(folder, "predict", "large", "cube.hdr", "-o", "map.npy")
             right = np.mean(np.load(folder / "map.npy") == truth)
         print(f"{gigabytes:g} GB, {truth.size:,} pixels")
