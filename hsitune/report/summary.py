@@ -108,8 +108,8 @@ def print_summary(result: Result, console: Console) -> None:
         steps.append(("promote", result.name, result.promotion.version))
     if result.comparison:
         steps.append(("table", result.name, "-o", "table.tex"))
-    if len(result.pareto) > 1:
-        steps.append(("run", "SPEC", "--trial", result.pareto[1].trial))
+    if others := [point.trial for point in result.pareto if point.trial != result.best.trial]:
+        steps.append(("run", "SPEC", "--trial", others[0]))
     console.print("\nNext:")
     for words in steps:
         console.print(f"  {command(result.workspace, *words)}", soft_wrap=True)
