@@ -40,9 +40,13 @@ class FinalTest:
         # On one machine a lone refit is fastest in this process, which has its imports, on every core.
         self.here = cluster.embedded and not request.gpu and (len(members) == 1 or brief)
         local = Tasks(None, Request(min(cluster.cpus, MOST_THREADS)))
-        # A network's weights depend on its count of threads, so the clock must not choose that.
-        as_on_workers = uses_gpu and len(members) > 1
-        self.fitter = local if self.here and not as_on_workers else Tasks(None if self.here else cluster, request)
+        if not self.here:
+            self.fitter = Tasks(cluster, request)
+        elif uses_gpu and len(members) > 1:
+            # With a worker's threads: a network's weights depend on their count, so the clock must not choose it.
+            self.fitter = Tasks(None, request)
+        else:
+            self.fitter = local
         # The test runs on CPUs, as `hsitune predict` does: a GPU's rounding could change a pixel or two.
         self.tester = local if cluster.embedded else Tasks(cluster, Request(request.cpu))
 
