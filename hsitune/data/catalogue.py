@@ -6,9 +6,11 @@ import numpy as np
 
 from hsitune.data.classes import class_ids
 from hsitune.data.downloads import fetch
+from hsitune.data.label_readers import read_labels
+from hsitune.data.labels import Labels
 from hsitune.data.public_scenes import SCENES, Entry, Part
-from hsitune.data.readers import read_labels, read_lidar, read_scene
-from hsitune.data.scene import Labels, Scene
+from hsitune.data.readers import read_lidar, read_scene
+from hsitune.data.scene import Scene
 from hsitune.errors import UserError, suggestion
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hsitune.data.scene import Labels
+from hsitune.data.labels import Labels
 from hsitune.errors import UserError
 
 Classes = Mapping[int, str] | Sequence[str]

@@ -12,8 +12,9 @@ from hsitune.data.formats import arrays, containers, envi, gdal, roi, vectors
 from hsitune.data.formats.detect import VECTORS, File, locate, reading
 from hsitune.data.formats.metadata import Legend
 from hsitune.data.grid import crs_name, describe_grid
+from hsitune.data.label_readers import read_legend
 from hsitune.data.label_values import to_ids
-from hsitune.data.readers import open_raster, read_legend
+from hsitune.data.readers import open_raster
 from hsitune.data.scene import Scene
 from hsitune.data.sensor import filled_pixels, missing_values
 from hsitune.data.survey import spans

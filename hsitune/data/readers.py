@@ -1,4 +1,4 @@
-"""Reading a cube, its labels and its LiDAR from files of any format."""
+"""Reading a cube and its LiDAR from files of any format."""
 
 import re
 from collections.abc import Sequence
@@ -9,14 +9,11 @@ from typing import cast
 import numpy as np
 
 from hsitune.data import limits
-from hsitune.data.classes import check_several, class_ids
-from hsitune.data.formats import arrays, containers, envi, gdal, roi, vectors
+from hsitune.data.formats import arrays, containers, envi, gdal, roi
 from hsitune.data.formats.detect import CONTAINERS, VECTORS, File, locate, reading
-from hsitune.data.formats.metadata import Legend
 from hsitune.data.grid import describe_grid, needs_resampling, resampled
-from hsitune.data.label_values import to_ids
 from hsitune.data.lazy import Array, settled
-from hsitune.data.scene import Labels, Scene
+from hsitune.data.scene import Scene
 from hsitune.errors import UserError
 
 
@@ -59,38 +56,11 @@ def overridden(scene: Scene, drop_bands: Sequence[int | str] | None, nodata: flo
     return replace(scene, bad_bands=tuple(sorted(dropped)))
 
 
-def read_labels(
-    path: str | Path,
-    scene: Scene,
-    *,
-    class_field: str | None = None,
-    resample: bool = False,
-    one_class: bool = False,
-    named: bool = False,
-) -> Labels:
-    """Labels on the scene's grid.
-
-    `one_class` lets a mask, or one scene of several, hold a single class. `named` says that the user has named the
-    classes, so a raster with many values is not taken for heights.
-    """
-    file = locate(path)
-    with reading(file.path):
-        if file.format in VECTORS:
-            labels = vectors.read(file, scene, class_field)
-        elif file.format == "ENVI ROI":
-            labels = roi.read(file.path, scene.size)
-        else:
-            labels = _raster_labels(file, scene, resample, named)
-    if not (one_class and labels.ids.any()):
-        check_several(labels, str(file))
-    return labels
-
-
 def read_lidar(path: str | Path, scene: Scene, *, resample: bool = False) -> np.ndarray:
     """Rows × columns × channels on the scene's grid, as float32 with NaN for no-data."""
     file = locate(path)
     with reading(file.path):
-        layer = _layer(file, "LiDAR", scene)
+        layer = open_layer(file, "LiDAR", scene)
         moved = needs_resampling(layer, scene, f"LiDAR {file}", resample)
         if layer.bands > limits.LIDAR_CHANNELS:
             raise UserError(
@@ -108,15 +78,8 @@ def read_lidar(path: str | Path, scene: Scene, *, resample: bool = False) -> np.
         heights *= layer.scale or 1
         heights = resampled(heights, layer, scene) if moved else heights
     if np.isnan(heights).any(-1).all():
-        raise UserError(f"The LiDAR {file} has no value on the cube. {_both_grids(layer, scene)}")
+        raise UserError(f"The LiDAR {file} has no value on the cube. {both_grids(layer, scene)}")
     return heights
-
-
-def find_class_field(path: str | Path) -> str | None:
-    """The field that holds the class, if the file holds shapes and just one field is likely to."""
-    file = locate(path)
-    fields = vectors.read_layer(file).class_fields if file.format in VECTORS else []
-    return fields[0] if len(fields) == 1 else None
 
 
 def open_raster(file: File) -> Scene | None:
@@ -135,14 +98,7 @@ def open_raster(file: File) -> Scene | None:
     return envi.read(*pair) if pair else gdal.read(file.path, file.key)
 
 
-def read_legend(file: File) -> Legend:
-    if file.format != "raster":
-        return Legend()
-    pair = None if file.key else envi.find(file.path)
-    return envi.legend(pair[0]) if pair else gdal.legend(file.path, file.key)
-
-
-def _layer(file: File, role: str, scene: Scene) -> Scene:
+def open_layer(file: File, role: str, scene: Scene) -> Scene:
     if file.format in VECTORS or file.format == "ENVI ROI":
         raise UserError(f"{file} holds shapes or regions, and the {role} must be a raster. Rasterise it first.")
     layer = open_raster(file) or arrays.read_layer(file, role, scene.size)
@@ -155,22 +111,8 @@ def _layer(file: File, role: str, scene: Scene) -> Scene:
     return layer
 
 
-def _both_grids(layer: Scene, scene: Scene) -> str:
+def both_grids(layer: Scene, scene: Scene) -> str:
     return f"It has {describe_grid(layer)}, and the cube {describe_grid(scene)}. Check that they show one place."
-
-
-def _raster_labels(file: File, scene: Scene, resample: bool, named: bool) -> Labels:
-    layer, legend = _layer(file, "labels", scene), read_legend(file)
-    moved = needs_resampling(layer, scene, f"label raster {file}", resample)
-    labels = Labels(to_ids(file, layer, named or bool(legend.names)))
-    if moved:
-        ids = resampled(labels.ids[..., None], layer, scene)[..., 0]
-        if labels.ids.any() and not ids.any():
-            raise UserError(f"No label in {file} lies on the cube. {_both_grids(layer, scene)}")
-        labels = Labels(ids, notes=(f"Resampled {file.path.name} onto the cube's grid.",))
-    present = class_ids(labels)
-    names = {number: legend.names[number] for number in present if legend.names.get(number)}
-    return replace(labels, names=names, colours={n: legend.colours[n] for n in present if n in legend.colours})
 
 
 def _label_grid(file: File) -> np.ndarray | None:

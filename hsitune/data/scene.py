@@ -1,9 +1,11 @@
 """A scene as its files describe it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
+
+from hsitune.data.labels import Labels
 
 
 class Cube(Protocol):
@@ -22,18 +24,6 @@ class Cube(Protocol):
 class Georeference:
     crs: str | None  # WKT
     transform: tuple[float, ...]  # the affine a, b, c, d, e, f: x = a·column + b·row + c
-
-
-@dataclass(frozen=True, eq=False)
-class Labels:
-    """The user's own class id for each pixel; 0 is unlabelled."""
-
-    ids: np.ndarray  # rows × columns, int32
-    names: dict[int, str] = field(default_factory=dict)
-    colours: dict[int, tuple[int, int, int]] = field(default_factory=dict)
-    polygons: np.ndarray | None = None  # which polygon each pixel came from, counted from 1, for vector labels
-    by_name: bool = False  # the file holds names alone, so the ids were given on reading it
-    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

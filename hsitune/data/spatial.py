@@ -3,7 +3,7 @@
 import numpy as np
 
 from hsitune.data.image import Pixels
-from hsitune.data.scene import Labels
+from hsitune.data.labels import Labels
 from hsitune.data.splits import Split, field_numbers
 from hsitune.data.territory import FIT, HELD, divide
 

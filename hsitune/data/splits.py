@@ -9,7 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 from hsitune.data.image import Pixels
-from hsitune.data.scene import Labels
+from hsitune.data.labels import Labels
 from hsitune.errors import UserError
 
 MOST_HELD = 0.75  # of a class in one group; holding out more would leave too little to learn it from

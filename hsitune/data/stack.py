@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from hsitune.data.classes import reconcile
+from hsitune.data.labels import Labels
 from hsitune.data.lazy import LazyArray, Window, settled
-from hsitune.data.scene import Labels, Scene
+from hsitune.data.scene import Scene
 from hsitune.data.sensor import DRIFT, filled_pixels, missing_values
 from hsitune.errors import UserError
 

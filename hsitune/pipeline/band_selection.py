@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from hsitune.data.image import Image, Pixels
+from hsitune.data.labels import Labels
 from hsitune.data.packing import Windows, is_large
-from hsitune.data.scene import Labels, Scene
+from hsitune.data.scene import Scene
 from hsitune.data.splits import Split
 from hsitune.data.survey import survey
 from hsitune.errors import UserError, suggestion

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hsitune.data.image import Image, Pixels
-from hsitune.data.scene import Labels, Scene
+from hsitune.data.labels import Labels
+from hsitune.data.scene import Scene
 from hsitune.data.sensor import Sensor
 from hsitune.data.spatial import SpatialSplitter
 from hsitune.data.splits import fraction_split

@@ -7,7 +7,8 @@ import numpy as np
 from hsitune.data.classes import class_ids, number_names
 from hsitune.data.fingerprints import fingerprints
 from hsitune.data.image import Pixels
-from hsitune.data.scene import Labels, Scene
+from hsitune.data.labels import Labels
+from hsitune.data.scene import Scene
 from hsitune.errors import UserError
 from hsitune.pipeline.model import Model
 from hsitune.report.mapping import classified

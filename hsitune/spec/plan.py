@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from hsitune.data.scene import Labels, Scene
+from hsitune.data.labels import Labels
+from hsitune.data.scene import Scene
 from hsitune.data.splits import Split, digest
 from hsitune.data.survey import Survey
 from hsitune.data.training_set import TrainingSet, training_sets

@@ -6,7 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from hsitune.data.scene import Labels, Scene
+from hsitune.data.labels import Labels
+from hsitune.data.scene import Scene
 from hsitune.data.source import load_sources, load_with_masks
 from hsitune.data.spatial import SpatialSplitter
 from hsitune.data.splits import Split, fraction_split, mask_split, per_class_split

@@ -6,7 +6,8 @@ import rasterio
 from PIL import Image
 
 from hsitune.data.fingerprints import telling_fingerprints
-from hsitune.data.readers import read_labels, read_scene
+from hsitune.data.label_readers import read_labels
+from hsitune.data.readers import read_scene
 from hsitune.data.scene import Georeference, Scene
 from hsitune.pipeline import model as models
 from hsitune.report.colours import class_colours

@@ -16,8 +16,9 @@ from hsitune.data import downloads
 from hsitune.data.catalogue import is_fixed_split, load_fixed_split, load_scene
 from hsitune.data.downloads import Download, fetch
 from hsitune.data.formats import gdal
+from hsitune.data.label_readers import read_labels
 from hsitune.data.public_scenes import SCENES
-from hsitune.data.readers import read_labels, read_scene
+from hsitune.data.readers import read_scene
 from hsitune.data.scene import Scene
 from hsitune.data.source import Source, load_with_masks
 from hsitune.errors import UserError

@@ -5,7 +5,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from rasterio import Affine
 from rasterio.warp import transform_geom
 
-from hsitune.data.readers import find_class_field, read_labels, read_lidar, read_scene
+from hsitune.data.label_readers import find_class_field, read_labels
+from hsitune.data.readers import read_lidar, read_scene
 from hsitune.data.source import Source, load_sources, load_with_masks
 from hsitune.errors import UserError
 from tests.formats import (

@@ -6,7 +6,7 @@ from scipy.io import loadmat
 from scipy.spatial.distance import cdist
 
 from hsitune.data.context import overlap
-from hsitune.data.scene import Labels
+from hsitune.data.labels import Labels
 from hsitune.data.spatial import SpatialSplitter
 from hsitune.data.splits import digest, fields
 from tests.scenes import generate

@@ -5,7 +5,7 @@ from scipy.io import loadmat
 
 from hsitune.data.context import overlap, position_only_oa
 from hsitune.data.image import Pixels
-from hsitune.data.scene import Labels
+from hsitune.data.labels import Labels
 from hsitune.data.spatial import SpatialSplitter
 from hsitune.data.splits import fields, fraction_split, mask_split, per_class_split
 from hsitune.errors import UserError

@@ -9,7 +9,7 @@ import numpy as np
 from hsitune.data import limits
 from hsitune.data.classes import number_names
 from hsitune.data.formats.detect import read_text
-from hsitune.data.scene import Labels
+from hsitune.data.labels import Labels
 from hsitune.errors import UserError
 
 

@@ -11,7 +11,8 @@ from hsitune.data import limits
 from hsitune.data.classes import number_names
 from hsitune.data.formats import gdal
 from hsitune.data.formats.detect import File, reading
-from hsitune.data.scene import Labels, Scene
+from hsitune.data.labels import Labels
+from hsitune.data.scene import Scene
 from hsitune.errors import UserError, suggestion
 
 _CLASS_LIKE = re.compile(r"class|klass|clase|label|categor|cover|species|crop", re.IGNORECASE)
