@@ -7,13 +7,13 @@ from scipy.spatial import KDTree
 from hsitune.data.image import Pixels
 
 
-def _positions(pixels: Pixels) -> np.ndarray:
+def positions(pixels: Pixels) -> np.ndarray:
     return np.column_stack([pixels.rows, pixels.columns])
 
 
 def overlap(train: Pixels, test: Pixels, window: int) -> float:
     """The share of test windows, `window` pixels wide, that have a pixel in common with a training window."""
-    distance, _ = KDTree(_positions(train)).query(_positions(test), p=np.inf, distance_upper_bound=window - 0.5)
+    distance, _ = KDTree(positions(train)).query(positions(test), p=np.inf, distance_upper_bound=window - 0.5)
     return float(np.isfinite(distance).mean())
 
 

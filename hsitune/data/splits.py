@@ -22,6 +22,7 @@ class Split:
     test: Pixels
     within_field: tuple[int, ...] = ()  # classes tested on a field that they were also trained on
     notes: tuple[str, ...] = ()
+    nested: bool = False  # `test` is `validation`: each fold tests what the other folds chose
 
     @property
     def validation(self) -> Pixels:
@@ -44,7 +45,8 @@ class Split:
         place = np.cumsum(keep) - 1
         folds = [(place[fit[keep[fit]]], place[held[keep[held]]]) for fit, held in self.folds]
         usable = tuple(fold for fold in folds if len(fold[1]) and len(np.unique(self.train.labels[keep][fold[0]])) > 1)
-        return replace(self, train=self.train[keep], folds=usable)
+        kept = replace(self, train=self.train[keep], folds=usable)
+        return replace(kept, test=kept.validation) if self.nested and usable else kept
 
     def thinned(self, share: float, seed: int, least: int = 1) -> Self:
         """Keep a share of each class's training pixels. A smaller share keeps a subset of a larger one's.

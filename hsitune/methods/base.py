@@ -18,6 +18,7 @@ class Shape:
     classes: int
     lidar: int = 0  # channels, which follow the bands
     samples: int = 10**9  # the fewest labelled pixels that it will be fitted on
+    pixels: int = 1  # in the image that trials hold
 
     @property
     def channels(self) -> int:

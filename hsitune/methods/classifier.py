@@ -1,7 +1,7 @@
 """The last stage: class probabilities for pixels."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -19,8 +19,9 @@ class Classifier(Method):
     stage = "model"
     scaling: str = param(
         "standard",
-        "each band to zero mean and unit deviation, each to [0, 1], or centred with one scale for all bands",
-        choices=("standard", "minmax", "global"),
+        "each band to zero mean and unit deviation, each to [0, 1], centred with one scale for all bands, or halfway "
+        "between the first and the last: by the root of its deviation",
+        choices=("standard", "minmax", "global", "root"),
     )
     sources: str = param("all", "what the model takes: all that the scene has, or one", choices=("all", "hsi", "lidar"))
 
@@ -87,6 +88,8 @@ class Classifier(Method):
             offset, spread = statistics["mean"], statistics["deviation"]
         if self.scaling == "global" and shape.bands:
             spread[: shape.bands] = np.sqrt(np.mean(spread[: shape.bands] ** 2))
+        if self.scaling == "root" and shape.bands:
+            spread[: shape.bands] = np.sqrt(spread[: shape.bands] * spread[: shape.bands].mean())
         self.offset_ = offset.astype(np.float32)
         self.gain_ = (1 / np.where(spread > 0, spread, 1)).astype(np.float32)
 
@@ -106,6 +109,7 @@ class PixelClassifier(Classifier):
     vote: int = param(0, "radius over which the class probabilities are then averaged", low=0, high=32)
     most_pixels: int = param(0, "fit on a sample of about this many training pixels; 0 for all", low=0)
 
+    quick: ClassVar[bool] = False  # it fits thousands of pixels in a blink, so `auto` never samples them
     seen_: np.ndarray  # the classes that had a training pixel
 
     @property
@@ -126,8 +130,8 @@ class PixelClassifier(Classifier):
         self, image: Image, train: Pixels, classes: int, context: Context, resume: dict[str, Any] | None = None
     ) -> Iterator[float | None]:
         self.fit_inputs(image, classes)
-        if 0 < self.most_pixels < len(train):
-            train = _sample(train, self.most_pixels / len(train), context.seed)
+        if self.most_pixels:
+            train = train[sample(train.labels, self.most_pixels, context.seed)]
         self.seen_, labels = np.unique(train.labels, return_inverse=True)
         self.learn(self.inputs(image, train.rows, train.columns), labels, context)
         yield None
@@ -159,10 +163,17 @@ class PixelClassifier(Classifier):
         return sum(value.size for value in self.state().values() if isinstance(value, np.ndarray))
 
 
-def _sample(train: Pixels, share: float, seed: int) -> Pixels:
-    order = np.random.default_rng(seed).permutation(len(train))
-    classes = [order[train.labels[order] == label] for label in np.unique(train.labels)]
-    return train[np.sort(np.concatenate([own[: max(LEAST_KEPT, round(share * len(own)))] for own in classes]))]
+def sample(labels: np.ndarray, most: int, seed: int) -> np.ndarray:
+    """The places of about `most` labels, in order: a like share of each class's, but no class goes below a few."""
+    if most >= len(labels):
+        return np.arange(len(labels))
+    order, share = np.random.default_rng(seed).permutation(len(labels)), most / len(labels)
+    classes = [order[labels[order] == label] for label in np.unique(labels)]
+    return np.sort(np.concatenate([own[: max(LEAST_KEPT, round(share * len(own)))] for own in classes]))
+
+
+def class_means(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return np.stack([features[labels == label].mean(0) for label in range(labels.max() + 1)])
 
 
 def squared_distances(queries: np.ndarray, points: np.ndarray) -> np.ndarray:

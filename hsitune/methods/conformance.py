@@ -99,7 +99,7 @@ def _faults(method: Method, shape: Shape, thorough: bool) -> Iterator[str]:
     steps = _fit(method, image, train, shape)
     pixels = train[np.arange(9)]
     output = _output(method, image, pixels)
-    width = shape.classes if isinstance(method, Classifier) else shape.bands
+    width = method.filtered(shape).bands if isinstance(method, Filter) else shape.classes
     expected = len(pixels), method.out_bands(shape) if isinstance(method, Reducer) else width
     if output.shape != expected:
         yield f"its output's shape is {output.shape}, not {expected}"

@@ -1,7 +1,7 @@
 """The second stage: smoothing across pixels."""
 
 from hsitune.data.image import Image
-from hsitune.methods.base import Method
+from hsitune.methods.base import Method, Shape
 
 
 class Filter(Method):
@@ -19,6 +19,10 @@ class Filter(Method):
     @property
     def window(self) -> int:
         return 2 * self.reach + 1
+
+    def filtered(self, shape: Shape) -> Shape:
+        """What the model receives."""
+        return shape
 
     def fit(self, image: Image) -> None:
         """Store whatever depends on the whole image, such as the scale of its values."""

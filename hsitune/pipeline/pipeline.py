@@ -1,7 +1,7 @@
 """One setting of the three stages."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -59,9 +59,14 @@ class Pipeline:
     def reduced(self, shape: Shape) -> Shape:
         return replace(shape, bands=self.reduce.out_bands(shape))
 
+    def inputs(self, shape: Shape) -> Iterator[tuple[Method, Shape]]:
+        """Each stage with what it receives, which is worked out only once the stage before has been dealt with."""
+        yield self.reduce, shape
+        yield self.filter, (shape := self.reduced(shape))
+        yield self.model, self.filter.filtered(shape)
+
     def problem(self, shape: Shape) -> str | None:
-        reduced = self.reduced(shape)
-        return self.reduce.problem(shape) or self.filter.problem(reduced) or self.model.problem(reduced)
+        return next(filter(None, (method.problem(given) for method, given in self.inputs(shape))), None)
 
     def prepare(self, data: TrainingSet, train: Pixels, context: Context, cache: Cache) -> Image:
         """Fit the reducer and the filter, or find them in the cache, and return what the model is to see."""

@@ -9,7 +9,7 @@ from hsitune.methods.parameters import Range
 from hsitune.pipeline.pipeline import Params, Pipeline
 from hsitune.spec.space import Option, Setting, Space
 
-MOST_PIXELS = 5000  # that a pixel classifier is fitted on: an SVM's cost grows with their square
+MOST_PIXELS = 1500  # that a slow classifier takes in a fold of a trial
 WIDEST_PATCH = 11  # in a network's first trial
 PASSES = 20_000  # training pixels × epochs in a network's trial; a GPU gets three times as many
 # These are tried before the other networks, as they are cheap or did well with few labels.
@@ -54,10 +54,10 @@ WIDE = (
 def fitted(space: Space, params: Params, pixels: int) -> Setting:
     """The nearest setting that suits the bands, the window limit and that many training pixels."""
     pipeline = Pipeline.of(params)
-    vars(pipeline.reduce).update(pipeline.reduce.defaults_for(space.shape))
-    vars(pipeline.model).update(pipeline.model.defaults_for(pipeline.reduced(space.shape)))
-    if isinstance(pipeline.model, PixelClassifier) and pixels > MOST_PIXELS:
-        pipeline.model.most_pixels = MOST_PIXELS
+    for method, given in pipeline.inputs(space.shape):
+        vars(method).update(method.defaults_for(given))
+    if isinstance(pipeline.model, PixelClassifier):
+        pipeline.model.most_pixels = MOST_PIXELS if pixels > MOST_PIXELS and not pipeline.model.quick else 0
     while pipeline.window > space.widest:
         narrowable: list[Method] = [method for method in pipeline.stages if method.narrower()]
         if narrowable:

@@ -87,10 +87,8 @@ class Space:
             adapted.update({f"{method.stage}.{key}": value for key, value in free.items()})
             return bool(free)
 
-        for method in pipeline.stages:
-            adapt(
-                method, method.defaults_for(self.shape if method is pipeline.reduce else pipeline.reduced(self.shape))
-            )
+        for method, given in pipeline.inputs(self.shape):
+            adapt(method, method.defaults_for(given))
         while pipeline.window > self.widest:
             widest_first = sorted(pipeline.stages, key=lambda method: -method.window)
             if not any(adapt(method, changes) for method in widest_first for changes in method.narrower()):

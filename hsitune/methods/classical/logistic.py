@@ -14,6 +14,7 @@ class Logistic(Estimator):
     """Multinomial logistic regression with a squared penalty."""
 
     name = "logistic"
+    quick = True
     citation = "Cox, Journal of the Royal Statistical Society B 20(2), 1958"
     C: float = param(1.0, "weight of the training errors against the penalty", positive=True)
     iterations: int = param(300, "most steps of L-BFGS", low=1)

@@ -16,6 +16,7 @@ class NaiveBayes(Estimator):
     """A Gaussian for each class, with independent bands."""
 
     name = "naive_bayes"
+    quick = True
     citation = "Duda and Hart, Pattern Classification and Scene Analysis, 1973"
     pooling: float = param(1.0, "weight, in pixels, of all classes' variance in each class's own", low=0)
     space = {"pooling": Range(0.1, 100.0, log=True)}

@@ -18,6 +18,7 @@ class QDA(PixelClassifier):
     """Quadratic discriminant analysis, or maximum likelihood: a full Gaussian for each class."""
 
     name = "qda"
+    quick = True
     citation = "Friedman, Regularized discriminant analysis, JASA 84(405), 1989"
     pooling: float = param(30.0, "weight, in pixels, of all classes' covariance in each class's own", low=0)
     shrinkage: float = param(0.03, "share of the covariance replaced by its mean variance", low=1e-6, high=1)

@@ -58,9 +58,8 @@ class EdgePreserving(Filter):
             part *= np.exp(-((steps / self.contrast) ** self.sharpness))
         return links
 
-    @property
-    def taps(self) -> list[np.ndarray]:
-        return np.array_split(np.ones(self.radius), min(self.passes, self.radius))
+    def taps_for(self, radius: int) -> list[np.ndarray]:
+        return np.array_split(np.ones(radius), min(self.passes, radius))
 
     def apply(self, image: Image) -> Image:
-        return image.with_values(smooth(image.values, self.links(image), self.taps))
+        return image.with_values(smooth(image.values, self.links(image), self.taps_for(self.radius)))

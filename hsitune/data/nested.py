@@ -1,0 +1,166 @@
+"""The default split: folds over every label, held out about as far from the rest as the map's pixels lie from labels.
+
+Fields stay whole. Those whose middles share a square go to one fold, and the squares grow until the distances match,
+as in kNNDM (Linnenbrink et al., Geoscientific Model Development 17, 2024). Scattered points so stay single.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from hsitune.data.context import positions
+from hsitune.data.image import Pixels
+from hsitune.data.labels import Labels
+from hsitune.data.splits import MOST_HELD, Split, field_numbers
+from hsitune.data.territory import SPECKS
+from hsitune.errors import UserError
+
+FOLDS = 5
+GAP = 10  # around the held-out part of a field that is cut, where it has room
+ABOUT = 2 / 3  # of the map's median distance, which the held-out pixels' must reach
+UNEVEN = 1.6  # times its share of the pixels, that squares may bring a fold to
+SOME = 0.1  # of the labels
+SAMPLE = 5000  # pixels on which a median distance is taken
+ALWAYS = -1  # the fold of a class's only pixel, which is never held out
+
+Parts = tuple[tuple[np.ndarray, np.ndarray], ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Cut:
+    """A field in slices across its length, one for each fold."""
+
+    members: np.ndarray
+    part: np.ndarray
+    distances: np.ndarray  # slices × members: rows or columns to that slice
+    gap: int
+
+
+def nested_split(labels: Labels, valid: np.ndarray, folds: int, seed: int) -> Split:
+    pixels, rng = Pixels.of(labels.ids), np.random.default_rng(seed)
+    places, field = positions(pixels), np.unique(field_numbers(labels, pixels), return_inverse=True)[1]
+    classes, label, sizes = np.unique(pixels.labels, return_inverse=True, return_counts=True)
+    cuts = [_cut(places, members, folds, rng) for members in _lone_fields(label, field, folds)]
+    settled = np.where(sizes[label] == 1, ALWAYS, folds)  # `folds` until it is dealt
+    for cut in cuts:
+        settled[cut.members] = cut.part
+
+    def dealt(side: float) -> Parts:
+        return _parts(_deal(label, _groups(places, label, field, side), settled, folds, rng), cuts, folds)
+
+    if not (parts := dealt(1)):
+        raise UserError("No class has two labelled pixels, so none can be held out to score. Label more pixels.")
+    distance, wanted = _held_distance(places, parts, rng), ABOUT * _map_distance(places, valid, rng)
+    side, largest = 3.0, max(UNEVEN * len(pixels) / folds, *(len(held) for _, held in parts))
+    while distance < wanted and (side := 1.3 * side) < np.ptp(places, axis=0).max() / 2:
+        coarser = dealt(side)
+        if max(len(held) for _, held in coarser) <= largest and (far := _held_distance(places, coarser, rng)) > distance:
+            parts, distance = coarser, far
+
+    within = {int(pixels.labels[cut.members[0]]): cut.gap for cut in cuts}
+    notes = []
+    if within:
+        gaps = " to ".join(map(str, sorted({min(within.values()), max(within.values())})))
+        notes.append(
+            f"{_named(list(within))} all or mostly one field, which was cut with a gap of {gaps} pixels, so the "
+            "score is within-field."
+        )
+    if len(alone := classes[sizes == 1]):
+        notes.append(f"{_named(alone.tolist())} one pixel: trained on and mapped, but not scored.")
+    return Split(pixels, parts, pixels[np.concatenate([held for _, held in parts])], tuple(within), tuple(notes), True)
+
+
+def widest_within_field(split: Split) -> float:
+    """Where much of the score is within-field, windows keep to the gap, or position alone would win the search."""
+    return GAP + 1 if np.isin(split.train.labels, split.within_field).mean() > SOME else np.inf
+
+
+def _named(ids: list[int]) -> str:
+    return f"Class {ids[0]} is" if len(ids) == 1 else f"Classes {', '.join(map(str, ids))} are each"
+
+
+def _lone_fields(label: np.ndarray, field: np.ndarray, folds: int) -> list[np.ndarray]:
+    """The fields to cut: all of a class but for specks, or most of it and too large for a fold."""
+    lone = []
+    for own in (np.flatnonzero(label == each) for each in range(label.max() + 1)):
+        largest = own[field[own] == np.bincount(field[own]).argmax()]
+        share = len(largest) / len(own)
+        if len(largest) > 1 and share > (MOST_HELD if len(largest) > len(label) / folds else 1 - SPECKS):
+            lone.append(largest)
+    return lone
+
+
+def _cut(places: np.ndarray, members: np.ndarray, folds: int, rng: np.random.Generator) -> Cut:
+    """The gap is the widest that leaves every slice a third of the others' pixels to learn from."""
+    own = places[members]
+    centred = own - own.mean(0)
+    along = centred @ np.linalg.eigh(centred.T @ centred)[1][:, -1]
+    count = min(folds, len(own))
+    part = rng.permutation(folds)[along.round(6).argsort(kind="stable").argsort() * count // len(own)]
+    distances = np.full((folds, len(own)), np.inf, np.float32)
+    for each in np.unique(part):
+        distances[each] = KDTree(own[part == each]).query(own, p=np.inf, distance_upper_bound=GAP + 2)[0]
+    room = min(np.quantile(row[row > 0], 2 / 3, method="lower") for row in distances)
+    return Cut(members, part, distances, int(min(GAP, room - 1)))
+
+
+def _groups(places: np.ndarray, label: np.ndarray, field: np.ndarray, side: float) -> np.ndarray:
+    """Each pixel's group of fields, from 0. A class that lies mostly in one square goes field by field."""
+    if side == 1:
+        return field
+    rows, columns = (np.bincount(field, axis) / np.bincount(field) // side for axis in places.T)
+    group = np.unique(rows * (columns.max() + 1) + columns, return_inverse=True)[1][field]
+    for own in (label == each for each in range(label.max() + 1)):
+        if np.bincount(group[own]).max() > MOST_HELD * own.sum():
+            group[own] = group.max() + 1 + field[own]
+    return np.unique(group, return_inverse=True)[1]
+
+
+def _deal(label: np.ndarray, group: np.ndarray, settled: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray:
+    """Give each group, the weightiest first, to the fold that has least of its classes."""
+    free, weight = settled == folds, 1 / np.bincount(label)[label]
+    shares, loads = np.zeros((group.max() + 1, label.max() + 1)), np.zeros((folds + 2, label.max() + 1))
+    np.add.at(shares, (group[free], label[free]), weight[free])
+    np.add.at(loads, (settled, label), weight)
+    loads, sizes = loads[:folds], np.bincount(settled[settled >= 0], minlength=folds)[:folds] / len(label)
+    order = rng.permutation(len(shares))
+    chosen, counts = np.zeros(len(shares), int), np.bincount(group, free) / len(label)
+    for each in order[np.argsort(-shares[order].max(1), kind="stable")].tolist():
+        chosen[each] = fold = np.argmin(loads @ shares[each] + 1e-6 * shares[each].max() * sizes)
+        loads[fold] += shares[each]
+        sizes[fold] += counts[each]
+    return np.where(free, chosen[group], settled)
+
+
+def _parts(fold: np.ndarray, cuts: list[Cut], folds: int) -> Parts:
+    parts = []
+    for each in range(folds):
+        fit = fold != each
+        for cut in cuts:
+            fit[cut.members] &= cut.distances[each] > cut.gap
+        parts.append((np.flatnonzero(fit), np.flatnonzero(fold == each)))
+    return tuple(part for part in parts if len(part[1]))
+
+
+def _some(indices: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
+    return indices if len(indices) <= most else rng.choice(indices, most, replace=False)
+
+
+def _map_distance(places: np.ndarray, valid: np.ndarray, rng: np.random.Generator) -> float:
+    """From an unlabelled pixel to the nearest label. With none, the map is of other ground, as far off as can be."""
+    unlabelled = valid.copy()
+    unlabelled[tuple(places.T)] = False
+    if not len(flat := _some(np.flatnonzero(unlabelled), SAMPLE, rng)):
+        return np.inf
+    return float(np.median(KDTree(places).query(np.column_stack(np.divmod(flat, valid.shape[1])))[0]))
+
+
+def _held_distance(
+    places: np.ndarray, parts: Parts, rng: np.random.Generator
+) -> float:
+    found = [
+        KDTree(places[fit], balanced_tree=False).query(places[_some(held, 1 + SAMPLE * len(held) // len(places), rng)])
+        for fit, held in parts
+    ]
+    return float(np.median(np.concatenate([distances for distances, _ in found])))

@@ -1,0 +1,17 @@
+import numpy as np
+
+from hsitune.methods.parameters import Range
+from hsitune.methods.recast import Recast
+from hsitune.methods.registry import register
+
+
+@register
+class Normalised(Recast):
+    """Components of the spectra at unit length, so that shade and slope matter little."""
+
+    name = "normalised"
+    space = {"n_bands": Range(5, 60), "basis": ["pca", "mnf"]}
+
+    def recast(self, spectra: np.ndarray) -> np.ndarray:
+        lengths = np.sqrt(np.einsum("ij,ij->i", spectra, spectra))
+        return spectra / np.where(lengths > 0, lengths, 1)[:, None]
