@@ -4,7 +4,15 @@ from typing import Annotated
 import typer
 
 from hsitune.cli.options import JsonOption, WorkspaceOption, print_json
-from hsitune.cli.scenes import AxesOption, ClassFieldOption, NodataOption, ResampleOption
+from hsitune.cli.scenes import (
+    AxesOption,
+    ClassFieldOption,
+    EncodingOption,
+    NodataOption,
+    ResampleOption,
+    UnlabelledOption,
+    listed_ids,
+)
 from hsitune.errors import UserError
 
 PLOTS = (".png", ".pdf", ".svg")
@@ -31,6 +39,8 @@ def command(
     ] = None,
     plot: Annotated[Path | None, typer.Option(help="Plot them over the mean spectrum: .png, .pdf or .svg.")] = None,
     class_field: ClassFieldOption = None,
+    unlabelled: UnlabelledOption = None,
+    encoding: EncodingOption = None,
     resample: ResampleOption = False,
     nodata: NodataOption = None,
     axes: AxesOption = None,
@@ -56,6 +66,7 @@ def command(
 
     selector = make_selector(method, read_document({"n_bands": n_bands}, overrides or ()).tree, quick=not full)
     source = Source(None, cube, labels, None, drop_bands, nodata, axes, class_field=class_field, resample=resample)
+    source = replace(source, unlabelled=listed_ids(unlabelled), encoding=encoding)
     if cube.lower() in SCENES and not Path(cube).is_file():
         source = replace(source, scene=cube.lower(), cube=None)
     if plot and plot.suffix.lower() not in PLOTS:

@@ -6,11 +6,14 @@ from hsitune.cli.options import JsonOption, ModelArgument, WorkspaceOption, prin
 from hsitune.cli.scenes import (
     AxesOption,
     ClassFieldOption,
+    EncodingOption,
     GainOption,
     LabelsArgument,
     LidarOption,
     NodataOption,
     ResampleOption,
+    UnlabelledOption,
+    listed_ids,
     model_and_scene,
 )
 
@@ -21,6 +24,8 @@ def command(
     labels: LabelsArgument,
     lidar: LidarOption = None,
     class_field: ClassFieldOption = None,
+    unlabelled: UnlabelledOption = None,
+    encoding: EncodingOption = None,
     resample: ResampleOption = False,
     nodata: NodataOption = None,
     axes: AxesOption = None,
@@ -32,7 +37,15 @@ def command(
     from hsitune.data.source import Source
 
     source = Source(
-        cube=cube, labels=labels, lidar=lidar, nodata=nodata, axes=axes, class_field=class_field, resample=resample
+        cube=cube,
+        labels=labels,
+        lidar=lidar,
+        nodata=nodata,
+        axes=axes,
+        class_field=class_field,
+        resample=resample,
+        unlabelled=listed_ids(unlabelled),
+        encoding=encoding,
     )
     fitted, scene = model_and_scene(model, workspace, source, gain)
 

@@ -4,7 +4,17 @@ from typing import Annotated
 import typer
 
 from hsitune.cli.options import WorkspaceOption
-from hsitune.cli.scenes import AxesOption, ClassFieldOption, LabelsArgument, LidarOption, NodataOption, ResampleOption
+from hsitune.cli.scenes import (
+    AxesOption,
+    ClassFieldOption,
+    EncodingOption,
+    LabelsArgument,
+    LidarOption,
+    NodataOption,
+    ResampleOption,
+    UnlabelledOption,
+    listed_ids,
+)
 from hsitune.errors import UserError
 
 
@@ -15,6 +25,8 @@ def command(
     name: Annotated[str | None, typer.Option(help="Of the study and its model. Default: from the cube's.")] = None,
     lidar: LidarOption = None,
     class_field: ClassFieldOption = None,
+    unlabelled: UnlabelledOption = None,
+    encoding: EncodingOption = None,
     resample: ResampleOption = False,
     nodata: NodataOption = None,
     axes: AxesOption = None,
@@ -31,7 +43,13 @@ def command(
     if output.exists() and not (force and output.suffix.lower() in (".yaml", ".yml")):
         raise UserError(f"{output} already exists. Name another file with -o, or replace a .yaml file with --force.")
     home = Workspace(workspace).root
-    options = {"class_field": class_field, "resample": resample or None, "nodata": nodata, "axes": axes}
+    options: dict[str, object] = {
+        "class_field": class_field,
+        "resample": resample or None,
+        "nodata": nodata,
+        "axes": axes,
+    }
+    options |= {"unlabelled": listed_ids(unlabelled), "encoding": encoding}
     text, notes = starter_spec(output.parent, name, {"cube": cube, "labels": labels, "lidar": lidar}, options)
     write_output(output, text.encode())
     for note in notes:

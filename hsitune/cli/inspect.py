@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 from hsitune.cli.options import JsonOption, print_json
+from hsitune.errors import printable
 
 
 def command(
@@ -16,4 +17,4 @@ def command(
     if as_json:
         print_json(facts)
     else:
-        print(as_text(facts))
+        print(printable(as_text(facts)))

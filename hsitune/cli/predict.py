@@ -18,7 +18,7 @@ def command(
         Path | None, typer.Option(help="Also write this GeoTIFF, with a band of probabilities for each class.")
     ] = None,
     min_confidence: Annotated[
-        float, typer.Option(help="Leave a pixel unclassified (0) if no class has this probability.")
+        float, typer.Option(help="Leave a pixel unclassified (no-data) if no class has this probability.")
     ] = 0.0,
     lidar: LidarOption = None,
     resample: ResampleOption = False,

@@ -20,11 +20,23 @@ ResampleOption = Annotated[
     bool, typer.Option("--resample", help="Resample georeferenced labels and LiDAR onto the cube's grid.")
 ]
 ClassFieldOption = Annotated[str | None, typer.Option(help="The attribute of vector labels that holds the class.")]
+UnlabelledOption = Annotated[
+    str | None,
+    typer.Option(metavar="IDS", help="The ids that mean no label, such as 255 or 0,255. [] makes 0 a class."),
+]
+EncodingOption = Annotated[str | None, typer.Option(help="Of the labels' text, such as cp1252. Default: a guess.")]
 NodataOption = Annotated[float | None, typer.Option(help="The cube's no-data value. Default: the file's.")]
 AxesOption = Annotated[str | None, typer.Option(help="The order of a bare array's axes, such as bands,rows,columns.")]
 GainOption = Annotated[
     float | None, typer.Option(help="Multiply the cube's stored values by this, to give the training cube's units.")
 ]
+
+
+def listed_ids(text: str | None) -> list[int] | None:
+    try:
+        return None if text is None else [int(word) for word in text.strip("[] ").replace(",", " ").split()]
+    except ValueError:
+        raise UserError(f"--unlabelled takes whole numbers, such as 255 or 0,255, or [], not {text!r}.") from None
 
 
 def model_and_scene(

@@ -1,19 +1,26 @@
 """Class ids and names: giving them, overriding them, and making several files agree on them."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from hsitune.data.labels import Labels
+from hsitune.data.labels import Labels, class_sizes, from_raster, to_raster
 from hsitune.errors import UserError
 
 Classes = Mapping[int, str] | Sequence[str]
 
+_NO_CLASS = re.compile(
+    r"\W*(back ?ground|bg|un(labell?ed|classified|defined|assigned|known|annotated|used)|no[ -]?(data|label|class)"
+    r"|not (labell?ed|classified)|none|null|n/a|void|ignored?|masked( pixels)?|0|hintergrund|(un|nicht )klassifiziert"
+    r"|fondo?|fundo|sfondo|(non|sin|no|não) clas\w+|фон|не ?классиф\w+|背景|未分[类類]|배경|미분류)?\W*"
+)
+
 
 def class_ids(*labels: Labels) -> list[int]:
-    return sorted({number for part in labels for number in np.unique(part.ids[part.ids > 0]).tolist()})
+    return sorted({number for part in labels for number in class_sizes(part.ids)})
 
 
 def _spelling(name: str) -> str:
@@ -35,13 +42,32 @@ def number_names(
     return numbers, names
 
 
+def with_ids(raster: np.ndarray, new: Mapping[int, int]) -> np.ndarray:
+    """The raster with some of its class ids replaced."""
+    labelled, result = raster != 0, np.zeros_like(raster)
+    present, places = np.unique(from_raster(raster[labelled]), return_inverse=True)
+    result[labelled] = to_raster(np.array([new.get(number, number) for number in present.tolist()]))[places]
+    return result
+
+
 def _renumbered(labels: Labels, known: Mapping[int, str], taken: int = 0) -> Labels:
     """Labels whose ids were made up, with the known ids of their names instead."""
     numbers, names = number_names(labels.names.values(), known, taken)
-    lookup = np.zeros(max(labels.names) + 1, np.int32)
-    lookup[list(labels.names)] = numbers
-    colours = {int(lookup[number]): colour for number, colour in labels.colours.items()}
-    return replace(labels, ids=lookup[labels.ids], names=names, colours=colours)
+    new = dict(zip(labels.names, numbers, strict=True))
+    colours = {new[number]: colour for number, colour in labels.colours.items()}
+    return replace(labels, ids=with_ids(labels.ids, new), names=names, colours=colours)
+
+
+def names_by_id(names: Sequence[str], present: Sequence[int]) -> dict[int, str] | None:
+    """A name for each id that is present, or else for every id up to the last. None if there are too few."""
+    if len(names) == len(present):
+        return dict(zip(present, names, strict=True))
+    first = 0 if 0 in present or means_no_class(names[0]) else 1
+    return dict(enumerate(names, first)) if len(names) + first > max(present, default=0) else None
+
+
+def means_no_class(name: str) -> bool:
+    return bool(_NO_CLASS.fullmatch(_spelling(name)))
 
 
 def with_classes(labels: Labels, classes: Classes | None, present: Sequence[int] | None = None) -> Labels:
@@ -50,20 +76,15 @@ def with_classes(labels: Labels, classes: Classes | None, present: Sequence[int]
         return labels
     given = dict(classes) if isinstance(classes, Mapping) else dict(enumerate(classes, 1))
     if labels.by_name and set(map(_spelling, given.values())) & set(map(_spelling, labels.names.values())):
-        known = {number: name for number, name in given.items() if number > 0}
+        known = {number: name for number, name in given.items() if number > 0 or not (number or means_no_class(name))}
         return replace(_renumbered(labels, known), by_name=False)
-    if not isinstance(classes, Mapping):
-        present = present or class_ids(labels)
-        if len(classes) == len(present):
-            given = dict(zip(present, classes, strict=True))
-        elif len(classes) < max(present, default=0):
-            raise UserError(
-                f"data.classes has {len(classes)} names, and the labels have {len(present)} classes, with ids "
-                f"{', '.join(map(str, present))}. Give a name for each, or map ids to names: {{{present[0]}: Water}}."
-            )
-        elif _spelling(classes[0]) in ("background", "unlabelled", "unlabeled", "unclassified", "undefined"):
-            given = dict(enumerate(classes))
-    return replace(labels, names=labels.names | {key: name for key, name in given.items() if key > 0})
+    present = present or class_ids(labels)
+    if (names := classes if isinstance(classes, Mapping) else names_by_id(classes, present)) is None:
+        raise UserError(
+            f"data.classes has {len(classes)} names, and the labels have {len(present)} classes, with ids "
+            f"{', '.join(map(str, present))}. Give a name for each, or map ids to names: {{{present[0]}: Water}}."
+        )
+    return replace(labels, names=labels.names | {key: name for key, name in names.items() if key > 0 or key in present})
 
 
 def reconcile(parts: Sequence[Labels], renamed: bool = False) -> list[Labels]:
@@ -98,6 +119,6 @@ def check_several(labels: Labels, where: str) -> None:
     if len(present := class_ids(labels)) < 2:
         found = f"only one class (id {present[0]})" if present else "no labelled pixel"
         raise UserError(
-            f"There is {found} in {where}, and a classifier needs at least two classes. Label another; ids of 0 or "
-            "less mean unlabelled."
+            f"There is {found} in {where}, and a classifier needs at least two classes. Label another; or if 0 is a "
+            "class, set data.unlabelled (--unlabelled) to []."
         )

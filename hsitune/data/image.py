@@ -6,6 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from hsitune.data.labels import from_raster
+
 
 @dataclass(frozen=True, eq=False)
 class Pixels:
@@ -19,7 +21,7 @@ class Pixels:
     def of(cls, ids: np.ndarray) -> Self:
         """The labelled pixels of a raster, row by row."""
         rows, columns = np.nonzero(ids)
-        return cls(rows, columns, ids[rows, columns].astype(np.int64))
+        return cls(rows, columns, from_raster(ids[rows, columns]).astype(np.int64))
 
     def __len__(self) -> int:
         return len(self.labels)

@@ -3,40 +3,56 @@
 import numpy as np
 
 from hsitune.data import limits
+from hsitune.data.formats.metadata import Legend
+from hsitune.data.labels import Labels, class_sizes, from_raster, to_raster
 from hsitune.data.scene import Scene
+from hsitune.data.unlabelled import Convention, unlabelled_ids
 from hsitune.errors import UserError
 
 _REMEDY = "Labels need one whole number for each class; LiDAR goes in data.lidar."
 _MANY = 24  # classes; more could be heights, and so could ids that start above it
 
 
-def to_ids(name: object, layer: Scene, named: bool = False) -> np.ndarray:
-    """The first band as int32, with 0 for unlabelled. `named`: the classes have names, so they are classes."""
+def raster_labels(name: object, layer: Scene, legend: Legend, convention: Convention) -> Labels:
+    """The first band's classes, with the names and colours of those that are present."""
+    values = _whole_numbers(name, layer)
+    blank, notes = unlabelled_ids(name, values, legend, convention, layer.nodata)
+    ids = np.where((values >= 0) & ~np.isin(values, blank), to_raster(values), 0)
+    present = list(class_sizes(ids))
+    limits.check_classes(name, len(present))
+    # Flat ground in whole metres has few values too, but they cover every pixel and start far from 1.
+    flat = len(present) > 4 and present[0] > _MANY and bool(ids.all())
+    named = bool(convention.classes or legend.names)
+    if (len(present) > _MANY or flat) and not named and _is_surface(from_raster(ids), gentle=len(present) > _MANY):
+        raise UserError(
+            f"The labels {name} have {len(present)} values that shade into each other, like heights (LiDAR) or "
+            f"abundances. {_REMEDY} If these are classes, name them in data.classes."
+        )
+    names = {number: legend.names[number] for number in present if legend.names.get(number)}
+    return Labels(ids, names, {n: legend.colours[n] for n in present if n in legend.colours}, notes=tuple(notes))
+
+
+def _whole_numbers(name: object, layer: Scene) -> np.ndarray:
+    """As `unlabelled_ids` takes them. A no-data value of 0 is left for it to judge."""
     values = layer.cube[:, :][..., 0]
-    labelled = values > 0
-    if layer.nodata is not None:
+    missing = np.zeros(values.shape, bool)
+    if layer.nodata:
         with np.errstate(over="ignore"):
-            labelled &= values != (values.dtype.type(layer.nodata) if values.dtype.kind == "f" else layer.nodata)
+            missing = values == (values.dtype.type(layer.nodata) if values.dtype.kind == "f" else layer.nodata)
     if values.dtype.kind == "f":
-        labelled &= values <= min(1e30, float(np.finfo(values.dtype).max))  # beyond lie fill values
+        missing |= ~(np.abs(values) <= min(1e30, float(np.finfo(values.dtype).max)))  # beyond lie fill values
+    labelled = (values >= 0) & ~missing
     found = np.unique(values[labelled])
     if len(fractions := found[found % 1 != 0]):
         kind = "abundances or probabilities" if found[-1] <= 1 else "heights (LiDAR) or other measurements"
         raise UserError(f"The labels {name} hold fractions such as {fractions[0]:.6g}, like {kind}. {_REMEDY}")
-    limits.check_classes(name, len(found))
     if len(found) and int(found[-1]) >= 2**31:
         raise UserError(
             f"The labels {name} hold {int(found[-1]):,}, and ids end at {2**31 - 1:,}. If it means unlabelled, make "
             "it the raster's no-data value."
         )
     ids = np.ascontiguousarray(np.where(labelled, values, 0), np.int32)
-    # Flat ground in whole metres has few values too, but they cover every pixel and start far from 1.
-    flat = len(found) > 4 and found[0] > _MANY and bool(labelled.all())
-    if (len(found) > _MANY or flat) and not named and _is_surface(ids, gentle=len(found) > _MANY):
-        raise UserError(
-            f"The labels {name} have {len(found)} values that shade into each other, like heights (LiDAR) or "
-            f"abundances. {_REMEDY} If these are classes, name them in data.classes."
-        )
+    ids[~labelled], ids[missing] = -2, -1
     return ids
 
 

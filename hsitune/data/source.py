@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from hsitune.data.labels import Labels
 from hsitune.data.readers import overridden, read_lidar, read_scene
 from hsitune.data.scene import Scene
 from hsitune.data.stack import stack
+from hsitune.data.unlabelled import Convention
 from hsitune.errors import UserError
 
 
@@ -29,6 +31,8 @@ class Source:
     classes: dict[int, str] | Sequence[str] | None = None
     class_field: str | None = None
     resample: bool = False
+    unlabelled: Sequence[int] | None = None
+    encoding: str | None = None
 
 
 def load_sources(sources: Sequence[Source]) -> Scene:
@@ -37,14 +41,18 @@ def load_sources(sources: Sequence[Source]) -> Scene:
     shared = {
         key: name for source in sources if isinstance(source.classes, dict) for key, name in source.classes.items()
     }
+    sources = [replace(source, classes=source.classes or shared) for source in sources]
+    loaded = [_load(source, source.labels) for source in sources]
+    parts = _labels([(source, source.labels, scene) for source, scene in zip(sources, loaded, strict=True)])
     scenes = []
-    for source in sources:
-        scene = _load(source, source.labels)
-        labels = _labels(source, source.labels, scene) if source.labels else scene.labels
+    for source, scene, labels in zip(sources, loaded, parts, strict=True):
         if labels and scene.lidar is not None and np.array_equal(labels.ids, scene.lidar[..., 0]):
             raise UserError("The labels and the LiDAR hold the same values. Check data.labels and data.lidar.")
         if labels:
-            labels = with_classes(labels, source.classes or shared)
+            alike = [
+                part for other, part in zip(sources, parts, strict=True) if part and other.classes == source.classes
+            ]
+            labels = with_classes(labels, source.classes, None if labels.by_name else class_ids(*alike))
             scene = replace(scene, labels=labels, notes=scene.notes + labels.notes)
         scenes.append(scene)
     scene = scenes[0] if len(scenes) == 1 else stack(scenes)
@@ -63,7 +71,7 @@ def load_with_masks(sources: Sequence[Source], train: str, test: str | None) -> 
         masks = load_fixed_split(str(source.scene), train, scene)
     else:
         scene = _load(source, train)
-        masks = [_labels(source, path, scene) for path in (train, test)]
+        masks = [mask for mask in _labels([(source, path, scene) for path in (train, test)]) if mask]
     masks = reconcile(masks, renamed=bool(source.classes))
     train_mask, test_mask = (with_classes(mask, source.classes, class_ids(*masks)) for mask in masks)
     return replace(scene, labels=None, notes=scene.notes + train_mask.notes + test_mask.notes), train_mask, test_mask
@@ -75,12 +83,21 @@ def _load(source: Source, labels: str | None) -> Scene:
     return replace(scene, lidar=read_lidar(source.lidar, scene, resample=source.resample)) if source.lidar else scene
 
 
-def _labels(source: Source, path: str, scene: Scene) -> Labels:
-    return read_labels(
-        path,
-        scene,
-        class_field=source.class_field,
-        resample=source.resample,
-        one_class=True,
-        named=bool(source.classes),
-    )
+def _labels(files: Sequence[tuple[Source, str | None, Scene]]) -> list[Labels | None]:
+    """Each file's labels on its scene, or with no file the scene's own."""
+
+    def read(source: Source, path: str, scene: Scene, convention: Convention) -> Labels:
+        options: dict[str, Any] = {key: getattr(source, key) for key in ("class_field", "resample", "encoding")}
+        return read_labels(path, scene, one_class=True, convention=convention, **options)
+
+    # Whether a list of names starts at 0 depends on the ids in all the files that it names.
+    listed = [
+        (source, path, scene) for source, path, scene in files if path and isinstance(source.classes, list | tuple)
+    ]
+    every = [(file[0].classes, read(*file, Convention(file[0].classes, ()))) for file in listed if len(listed) > 1]
+    parts = []
+    for source, path, scene in files:
+        among = class_ids(*(part for names, part in every if names == source.classes and not part.by_name))
+        convention = Convention(source.classes, source.unlabelled, among)
+        parts.append(read(source, path, scene, convention) if path else scene.labels)
+    return parts

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 from hsitune.data.image import Pixels
-from hsitune.data.labels import Labels
+from hsitune.data.labels import Labels, class_sizes
 from hsitune.errors import UserError
 
 MOST_HELD = 0.75  # of a class in one group; holding out more would leave too little to learn it from
@@ -85,7 +85,7 @@ def fields(ids: np.ndarray) -> np.ndarray:
     """Number the groups of touching pixels of one class, from 1."""
     numbers = np.zeros(ids.shape, np.int32)
     total = 0
-    for label in np.unique(ids[ids > 0]):
+    for label in np.unique(ids[ids != 0]):
         mask = ids == label
         box = tuple(slice(used[0], used[-1] + 1) for used in (np.flatnonzero(mask.any(1)), np.flatnonzero(mask.any(0))))
         groups, count = ndimage.label(mask[box], np.ones((3, 3)))
@@ -107,7 +107,7 @@ def per_class_split(
 ) -> Split:
     """`count` random pixels of each class, or `small_class` of a class that has no more than `count`."""
     counts = {}
-    for label, size in zip(*np.unique(ids[ids > 0], return_counts=True), strict=True):
+    for label, size in class_sizes(ids).items():
         counts[label] = count if size > count or small_class is None else small_class
         if counts[label] >= size:
             raise UserError(
@@ -119,13 +119,12 @@ def per_class_split(
 
 def fraction_split(ids: np.ndarray, share: float, validation: float, folds: int, seed: int) -> Split:
     """A random share of each class: at least two pixels, while one is left to test."""
-    sizes = zip(*np.unique(ids[ids > 0], return_counts=True), strict=True)
-    counts = {label: max(1, min(size - 1, max(2, round(share * size)))) for label, size in sizes}
+    counts = {label: max(1, min(size - 1, max(2, round(share * size)))) for label, size in class_sizes(ids).items()}
     return _random_split(ids, counts, validation, folds, seed)
 
 
 def mask_split(train_ids: np.ndarray, test_ids: np.ndarray, validation: float, folds: int, seed: int) -> Split:
-    if shared := np.count_nonzero((train_ids > 0) & (test_ids > 0)):
+    if shared := np.count_nonzero((train_ids != 0) & (test_ids != 0)):
         raise UserError(f"The train and test masks overlap by {shared:,} pixels. Remove those from one of the masks.")
     train, test = Pixels.of(train_ids), Pixels.of(test_ids)
     groups = fields(train_ids)[train.rows, train.columns]

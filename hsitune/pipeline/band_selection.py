@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hsitune.data.image import Image, Pixels
-from hsitune.data.labels import Labels
+from hsitune.data.labels import Labels, class_sizes
 from hsitune.data.packing import Windows, is_large
 from hsitune.data.scene import Scene
 from hsitune.data.splits import Split
@@ -86,7 +86,7 @@ class BandStudy:
         if (given := self.scene.labels) is None:
             return None
         labels = replace(given, ids=given.ids * self.survey.valid)
-        if len(np.unique(labels.ids[labels.ids > 0])) < 2:
+        if len(class_sizes(labels.ids)) < 2:
             raise UserError("The labels have under two classes on valid pixels. Check them and the no-data value.")
         if lost := np.count_nonzero(given.ids) - np.count_nonzero(labels.ids):
             self.notes.append(f"{lost:,} labelled pixels lie on no-data, and are left out.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hsitune.data.image import Image, Pixels
-from hsitune.data.labels import Labels
+from hsitune.data.labels import Labels, class_sizes
 from hsitune.data.scene import Scene
 from hsitune.data.sensor import Sensor
 from hsitune.data.spatial import SpatialSplitter
@@ -42,7 +42,7 @@ def held_out(
         return None
     protocol, train, test = split
     choices = select(train), even, np.arange(len(sensor.kept))
-    classes = np.unique(labels.ids[labels.ids > 0])
+    classes = np.array(list(class_sizes(labels.ids)))
     train, test = (_some(*part, seed).indexed(classes) for part in ((train, MOST_TRAIN), (test, MOST_TEST)))
     known, unknown = _spectra(scene, sensor, train), _spectra(scene, sensor, test)
     predictions = [_classify(known[:, bands], train.labels, unknown[:, bands], len(classes)) for bands in choices]

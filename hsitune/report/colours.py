@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import count
 
 Colour = tuple[int, int, int]
+WHITE = (255, 255, 255)
 
 # Okabe and Ito's colours for colour-blind readers, without black; then from Paul Tol's muted and light schemes.
 PALETTE = (

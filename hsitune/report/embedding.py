@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from hsitune.data.image import Image, Pixels
+from hsitune.data.labels import from_raster
 from hsitune.errors import UserError
 from hsitune.methods.network import Network
 from hsitune.pipeline.model import Model
@@ -50,7 +51,7 @@ def embed(folder: Path, result: Result, model: Model, spec: Mapping[str, Any]) -
     for tile in model.tiles(plan.scene, wanted, side=max(48, 2 * model.window)):
         image = leader.filter.apply(leader.reduce.apply(tile.image))
         rows, columns = np.nonzero(tile.wanted)
-        labels.append(plan.labels.ids[tile.rows, tile.columns][tile.wanted])
+        labels.append(from_raster(plan.labels.ids[tile.rows, tile.columns][tile.wanted]))
         places = image, rows + tile.margin[0], columns + tile.margin[1]
         if isinstance(leader.model, Network):
             found, source = _last_features(leader.model, *places)

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hsitune.data.classes import class_ids, number_names
+from hsitune.data.classes import class_ids, number_names, with_ids
 from hsitune.data.fingerprints import fingerprints
 from hsitune.data.image import Pixels
-from hsitune.data.labels import Labels
+from hsitune.data.labels import Labels, from_raster, to_raster
 from hsitune.data.scene import Scene
 from hsitune.errors import UserError
 from hsitune.pipeline.model import Model
@@ -38,19 +38,19 @@ def evaluate(model: Model, scene: Scene) -> Evaluation:
         notes.append(f"The model never learned class {_listed(unknown, labels.names)}: those pixels count as wrong.")
 
     predicted, seen = np.zeros(scene.size, np.int32), np.zeros(scene.size, bool)
-    for tile, probabilities in classified(model, scene, labels.ids > 0):
-        predicted[tile.rows, tile.columns][tile.wanted] = model.ids(probabilities)
+    for tile, probabilities in classified(model, scene, labels.ids != 0):
+        predicted[tile.rows, tile.columns][tile.wanted] = to_raster(model.ids(probabilities))
         seen[tile.rows, tile.columns][tile.wanted] = np.isin(
             fingerprints(tile.image.values[tile.pixels]), model.trained_on
         )
-    truth = Pixels.of(labels.ids * (predicted > 0))
+    truth = Pixels.of(labels.ids * (predicted != 0))
     if not len(truth):
         raise UserError("Every labelled pixel lies on no-data. Check --nodata, and that the labels are this cube's.")
     if lost := np.count_nonzero(labels.ids) - len(truth):
         notes.append(f"{lost:,} labelled pixels lie on no-data, and are left out.")
     if trained_on := int(seen.sum()):
-        notes.append(_flattery(trained_on, (predicted == labels.ids)[(predicted > 0) & ~seen]))
-    scores = score(truth, predicted[truth.rows, truth.columns], labels.ids, labels.names | model.names)
+        notes.append(_flattery(trained_on, (predicted == labels.ids)[(predicted != 0) & ~seen]))
+    scores = score(truth, from_raster(predicted[truth.rows, truth.columns]), labels.ids, labels.names | model.names)
     return Evaluation(scores, len(truth), trained_on, notes)
 
 
@@ -72,9 +72,7 @@ def _in_model_ids(labels: Labels, model: Model) -> tuple[Labels, list[str]]:
     if not model.names or not (labels.by_name or any(id_ != to and to in model.names for id_, to in new.items())):
         guessed = ["The model has no class names, so the labels' names were numbered in order: check the table."]
         return labels, guessed if labels.by_name else []
-    lookup = np.array([0, *(new.get(id_, id_) for id_ in present)], np.int32)
-    ids = lookup[np.searchsorted([0, *present], labels.ids)]
-    return Labels(ids, names), ["The labels' classes were matched to the model's by name."]
+    return Labels(with_ids(labels.ids, new), names), ["The labels' classes were matched to the model's by name."]
 
 
 def _listed(ids: list[int], names: dict[int, str]) -> str:

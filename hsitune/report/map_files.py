@@ -12,16 +12,17 @@ from xml.etree import ElementTree
 import numpy as np
 
 from hsitune.data.formats import gdal
+from hsitune.data.labels import map_nodata
 from hsitune.data.overwrite import refuse_overwriting
 from hsitune.data.scene import Georeference
 from hsitune.data.writers import braced, envi_pair, map_fields, profile
 from hsitune.errors import UserError
 from hsitune.report.colours import Colour
+from hsitune.report.fonts import font_families
 
 GEOTIFF = (".tif", ".tiff")
 ENVI = (".hdr", ".img", ".dat", ".bsq")
 ENVI_MARK = "hsitune class map"
-LARGEST_IN_A_TABLE = 65_535  # colour and name tables have a row for every id up to the largest
 PNG_SIDES = (600, 8000)  # the least and most pixels of the map's longer side
 
 
@@ -34,11 +35,24 @@ class Legend:
     def largest(self) -> int:
         return max(self.colours)
 
+    @property
+    def nodata(self) -> int:
+        return map_nodata(self.colours)
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.dtype(np.int32) if self.nodata < 0 else np.min_scalar_type(max(self.largest, self.nodata))
+
+    @property
+    def tabulated(self) -> bool:
+        """Whether tables of colours and names, with a row for every id up to the largest, can be written."""
+        return self.dtype.itemsize <= 2
+
     def label(self, id_: int) -> str:
         return f"{id_} {self.names.get(id_, '')}".strip()
 
     def name_table(self) -> list[str]:
-        names = {id_: self.names.get(id_) or f"Class {id_}" for id_ in self.colours} | {0: "Unclassified"}
+        names = {0: "Unclassified"} | {id_: self.names.get(id_) or f"Class {id_}" for id_ in self.colours}
         return [names.get(id_, "") for id_ in range(self.largest + 1)]
 
 
@@ -63,7 +77,7 @@ def check_outputs(path: Path, probabilities: Path | None, inputs: Sequence[str])
 
 
 def check_legend(path: Path, legend: Legend) -> None:
-    if path.suffix.lower() in ENVI and legend.largest > LARGEST_IN_A_TABLE:
+    if path.suffix.lower() in ENVI and not legend.tabulated:
         raise UserError(f"An ENVI classification cannot hold class id {legend.largest}. Write a .tif instead.")
 
 
@@ -87,7 +101,7 @@ def staged(path: Path) -> Iterator[Path]:
 
 
 def write_map(path: Path, ids: np.ndarray, legend: Legend, grid: Georeference | None) -> None:
-    """In the format that the name asks for. 0 is no-data or unclassified."""
+    """In the format that the name asks for. No-data and unclassified pixels hold `legend.nodata`."""
     suffix = path.suffix.lower()
     if suffix in GEOTIFF:
         _write_geotiff(path, ids, legend, grid)
@@ -122,17 +136,16 @@ def probability_file(
 def _write_geotiff(path: Path, ids: np.ndarray, legend: Legend, grid: Georeference | None) -> None:
     from rasterio.io import MemoryFile
 
-    options = {"count": 1, "dtype": ids.dtype, "nodata": 0, "compress": "deflate", "tiled": True}
+    options = {"count": 1, "dtype": ids.dtype, "nodata": legend.nodata, "compress": "deflate", "tiled": True}
     with gdal.environment(), MemoryFile() as memory:
         with memory.open("GTiff", *ids.shape[::-1], **options, **profile(grid)) as file:
-            if legend.largest <= LARGEST_IN_A_TABLE:
-                file.write_colormap(1, {0: (0, 0, 0, 0)} | {id_: (*rgb, 255) for id_, rgb in legend.colours.items()})
+            if legend.tabulated:
+                opaque = {id_: (*rgb, 255) for id_, rgb in legend.colours.items()}
+                file.write_colormap(1, {legend.nodata: (0, 0, 0, 0)} | opaque)
             file.update_tags(1, **{f"CLASS_{id_}": name for id_, name in legend.names.items()})
             file.write(ids, 1)
         path.write_bytes(memory.getbuffer())
-    if (
-        legend.names and legend.largest <= LARGEST_IN_A_TABLE
-    ):  # GDAL and QGIS take a legend's names from beside the file
+    if (legend.names or legend.nodata) and legend.tabulated:  # GDAL and QGIS take names from beside the file
         dataset = ElementTree.Element("PAMDataset")
         table = ElementTree.SubElement(ElementTree.SubElement(dataset, "PAMRasterBand", band="1"), "CategoryNames")
         for name in legend.name_table():
@@ -154,7 +167,7 @@ def _write_envi(path: Path, ids: np.ndarray, legend: Legend, grid: Georeference 
         "interleave": "bsq",
         "byte order": int(sys.byteorder == "big"),
         **map_fields(grid),
-        "data ignore value": 0,
+        "data ignore value": legend.nodata,
         "classes": len(names),
         "class names": braced(names),
         "class lookup": braced([", ".join(map(str, legend.colours.get(id_, (0, 0, 0)))) for id_ in range(len(names))]),
@@ -172,16 +185,18 @@ def _write_png(path: Path, ids: np.ndarray, legend: Legend) -> None:
 
     stride, zoom = -(-max(ids.shape) // PNG_SIDES[1]), -(-PNG_SIDES[0] // max(ids.shape))
     ids = ids[::stride, ::stride].repeat(zoom, 0).repeat(zoom, 1)
-    colours = {0: (0, 0, 0)} | dict(legend.colours)
+    colours = dict(sorted({legend.nodata: (0, 0, 0), **legend.colours}.items()))
     picture = np.array(list(colours.values()), np.uint8)[np.searchsorted(list(colours), ids)]
 
-    labels = {id_: legend.label(id_) for id_ in legend.colours} | ({} if ids.all() else {0: "no data or unclassified"})
+    labels = {id_: legend.label(id_) for id_ in legend.colours}
+    if (ids == legend.nodata).any():
+        labels[legend.nodata] = "no data or unclassified"
     figure = Figure(dpi=max(110, max(ids.shape) // 12))
     canvas = FigureCanvasAgg(figure)
     patches = [Patch(facecolor=f"#{bytes(colours[id_]).hex()}", edgecolor="black", linewidth=0.5) for id_ in labels]
     key = figure.legend(patches, [""] * len(labels), loc="upper left", frameon=False, ncols=-(-len(labels) // 30))
     for text, label in zip(key.get_texts(), labels.values(), strict=True):
-        text.set(text=label, parse_math=False)
+        text.set(text=label, parse_math=False, fontfamily=font_families())
     figure.set_size_inches(*(np.divide(key.get_window_extent().size, figure.dpi) + 0.2))
     canvas.draw()
     drawn = Image.fromarray(np.asarray(canvas.buffer_rgba()))

@@ -15,7 +15,7 @@ from rich.progress import track
 from rich.table import Table
 
 from hsitune.data.scene import Scene
-from hsitune.errors import UserError
+from hsitune.errors import UserError, printable
 from hsitune.pipeline.model import Model, Tile
 from hsitune.report.colours import class_colours
 from hsitune.report.map_files import Legend, check_legend, probability_file, staged, write_map
@@ -43,6 +43,7 @@ class MapSummary(BaseModel):
     classes: list[ClassArea]
     unclassified: int  # pixels under the confidence asked for
     nodata: int
+    nodata_value: int  # what the map holds for both
 
 
 def paired(tiles: Iterable[Tile], classify: Callable[[Iterable[Tile]], Iterable[T]]) -> Iterator[tuple[Tile, T]]:
@@ -79,10 +80,10 @@ def map_scene(
     classify: Classify | None = None,
 ) -> MapSummary:
     """Write the map, and the probabilities if they are asked for; or, if anything fails, neither."""
-    names = {id_: model.names[id_] for id_ in model.classes if id_ in model.names}
+    names = {id_: printable(model.names[id_]) for id_ in model.classes if id_ in model.names}
     legend = Legend(class_colours(model.classes, model.colours), names)
     check_legend(output, legend)
-    ids = np.zeros(scene.size, np.min_scalar_type(legend.largest))
+    ids = np.full(scene.size, legend.nodata, legend.dtype)
     counts, valid = np.zeros(len(model.classes), np.int64), 0
     with ExitStack() as stack:
         map_path, write_probabilities = stack.enter_context(staged(output)), None
@@ -91,7 +92,7 @@ def map_scene(
             write_probabilities = stack.enter_context(probability_file(path, scene.size, legend, scene.georeference))
         for tile, found in classified(model, scene, classify=classify):
             sure = found.max(1) >= min_confidence
-            ids[tile.rows, tile.columns][tile.wanted] = model.ids(found) * sure
+            ids[tile.rows, tile.columns][tile.wanted] = np.where(sure, model.ids(found), legend.nodata)
             counts += np.bincount(found.argmax(1)[sure], minlength=len(counts))
             valid += len(found)
             if write_probabilities:
@@ -114,6 +115,7 @@ def map_scene(
         ],
         unclassified=valid - int(counts.sum()),
         nodata=ids.size - valid,
+        nodata_value=legend.nodata,
     )
 
 
@@ -147,5 +149,5 @@ def area_table(summary: MapSummary) -> Table:
         table.add_row(str(row.id), row.name, f"{row.pixels:,}", f"{row.pixels / total:.1%}", *area)
     for name, pixels in (("unclassified", summary.unclassified), ("no data", summary.nodata)):
         if pixels:
-            table.add_row("0", name, f"{pixels:,}", f"{pixels / total:.1%}")
+            table.add_row(str(summary.nodata_value), name, f"{pixels:,}", f"{pixels / total:.1%}")
     return table

@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.table import Table
 
 from hsitune.data.context import overlap, position_only_oa
+from hsitune.data.labels import class_sizes
 from hsitune.data.packing import image_bytes
 from hsitune.spec.affordable import widest_window
 from hsitune.spec.plan import Plan
@@ -22,12 +23,11 @@ def overview(plan: Plan) -> dict[str, Any]:
     split, sensor, search = plan.splits[0], plan.survey.sensor, plan.spec.search
     window = min(plan.space.widest, widest_window(plan.space))
     sets = {"train": split.train, "validation": split.validation, "test": split.test}
-    ids, labelled = np.unique(plan.labels.ids[plan.labels.ids > 0], return_counts=True)
     classes = [
         {"id": id_, "name": plan.labels.names.get(id_, ""), "labelled": pixels}
         | {name: int(np.count_nonzero(part.labels == id_)) for name, part in sets.items()}
         | {"within_field": id_ in split.within_field}
-        for id_, pixels in zip(ids.tolist(), labelled.tolist(), strict=True)
+        for id_, pixels in class_sizes(plan.labels.ids).items()
     ]
     space = [
         {

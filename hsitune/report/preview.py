@@ -11,6 +11,7 @@ import numpy as np
 from ruamel.yaml import YAML
 
 from hsitune.data.image import Pixels
+from hsitune.data.labels import to_raster
 from hsitune.data.scene import Scene
 from hsitune.data.sensor import Sensor
 from hsitune.data.splits import digest
@@ -128,7 +129,7 @@ def save_preview(plan: Plan, folder: Path) -> None:
         groups=[{"label": group.label, "repeat": group.repeat, "split": group.split} for group in plan.groups],
         shown=shown,
         picture=_stretched(small.cube[:, :][..., shown], plan.survey.valid[::stride, ::stride]),
-        labels=painted((labelled, labelled.labels)),
+        labels=painted((labelled, to_raster(labelled.labels))),
         sets=painted((split.test, TEST), (split.train, TRAIN), *held),
         curves=_curves(plan, small),
     )

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from hsitune.report.colours import Colour
+from hsitune.data.labels import from_raster
+from hsitune.report.colours import WHITE, Colour
 from hsitune.report.tables import Table
 
 LOGGED_SIDE = 600  # pixels, to which a small picture is enlarged when it stands alone
@@ -50,6 +51,7 @@ def picture(name: str, rgb: np.ndarray, caption: str) -> Figure:
 
 
 def coloured(ids: np.ndarray, colours: Mapping[int, Colour]) -> np.ndarray:
-    """White where an id has no colour, as 0 has none."""
+    """White where an id has no colour, or a pixel no class."""
     found, places = np.unique(ids, return_inverse=True)
-    return np.array([colours.get(id_, (255, 255, 255)) for id_ in found.tolist()], np.uint8)[places.reshape(ids.shape)]
+    table = [colours.get(int(from_raster(value)), WHITE) if value else WHITE for value in found]
+    return np.array(table, np.uint8)[places.reshape(ids.shape)]

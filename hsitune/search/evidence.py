@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hsitune.data.labels import to_raster
 from hsitune.data.splits import field_numbers, fields
 from hsitune.spec.plan import Plan
 
@@ -27,7 +28,7 @@ class Evidence:
             parts = []
             for fold, (_, held) in enumerate(split.folds):
                 own, ids = split.train[held], np.zeros_like(plan.labels.ids)
-                ids[own.rows, own.columns] = own.labels
+                ids[own.rows, own.columns] = to_raster(own.labels)
                 parts.append(fields(ids)[own.rows, own.columns].astype(np.int64) * len(split.folds) + fold)
             numbers = np.concatenate(parts)
         return cls(pixels.indexed(np.unique(split.train.labels)).labels, np.unique(numbers, return_inverse=True)[1])

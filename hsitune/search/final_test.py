@@ -8,6 +8,7 @@ import numpy as np
 import ray
 
 from hsitune.data.fingerprints import telling_fingerprints
+from hsitune.data.labels import from_raster, to_raster
 from hsitune.data.splits import digest
 from hsitune.data.training_set import TrainingSet
 from hsitune.pipeline.model import Model
@@ -82,14 +83,14 @@ class FinalTest:
         wanted[test.rows, test.columns] = wanted[::stride, ::stride] = True
         ids, seconds = np.zeros(scene.size, np.int32), 0.0
         for tile, (found, took) in paired(model.tiles(scene, wanted), partial(self.tester.classify, model)):
-            ids[tile.rows, tile.columns][tile.wanted] = model.ids(found)
+            ids[tile.rows, tile.columns][tile.wanted] = to_raster(model.ids(found))
             seconds += took
         tested = Tested(
             group=group,
             label=about.label,
             repeat=about.repeat,
             finalist=finalist,
-            test=score(test, ids[test.rows, test.columns], labels.ids, labels.names),
+            test=score(test, from_raster(ids[test.rows, test.columns]), labels.ids, labels.names),
             window=model.window,
             size=sum(member.model.size for member in model.members),
             train_seconds=train_seconds,

@@ -1,14 +1,17 @@
 """The keys of a spec and their types. `space_parser` reads the space itself."""
 
 import re
+import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from hsitune.data.formats.text import check_encoding
 from hsitune.data.source import Source
 
 DEFAULT_SECONDS = 600
+NAME_BYTES = 240  # a file system's names end at 255
 _UNITS = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 
 
@@ -30,10 +33,11 @@ def _seconds(value: Any) -> Any:
 
 
 def _name(value: str) -> str:
-    if not re.fullmatch(r"\w([\w .-]{0,98}\w)?", value):
+    letters = "".join("a" if unicodedata.category(sign) in ("Mn", "Mc") else sign for sign in value)  # vowel marks
+    if not re.fullmatch(r"\w([\w .-]{0,98}\w)?", letters) or len(value.encode()) > NAME_BYTES:
         raise ValueError(
             f"{value!r} cannot name a folder and a registered model. Use up to 100 letters, digits, spaces and "
-            "_ - . with a letter or digit at each end."
+            f"_ - . with a letter or digit at each end; in scripts such as Chinese, up to {NAME_BYTES // 3}."
         )
     return value
 
@@ -66,6 +70,10 @@ class DataSpec(Section):
     """Names by class id, or in order of id."""
     class_field: str | None = None
     """The attribute of vector labels that holds the class."""
+    unlabelled: Annotated[list[Annotated[int, Field(strict=True)]], Listed] | None = None
+    """The ids that mean no label, besides the file's no-data. [] makes 0 a class."""
+    encoding: Annotated[str, AfterValidator(check_encoding)] | None = None
+    """Of the labels' text, such as cp1252, where the guess is wrong."""
     resample: bool = False
     """Resample georeferenced labels and LiDAR from another grid onto the cube's."""
 

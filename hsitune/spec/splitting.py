@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from hsitune.data.labels import Labels
+from hsitune.data.labels import Labels, class_sizes
 from hsitune.data.scene import Scene
 from hsitune.data.source import load_sources, load_with_masks
 from hsitune.data.spatial import SpatialSplitter
@@ -36,7 +36,7 @@ def load_splits(spec: Spec) -> tuple[Scene, Survey, list[Split], list[str]]:
         scene, train, test = load_with_masks(sources, str(wanted.train), wanted.test)
         masks = train.ids, test.ids
         scene = replace(
-            scene, labels=Labels(np.maximum(*masks), test.names | train.names, test.colours | train.colours)
+            scene, labels=Labels(np.where(train.ids, *masks), test.names | train.names, test.colours | train.colours)
         )
     else:
         scene = load_sources(sources)
@@ -47,11 +47,11 @@ def load_splits(spec: Spec) -> tuple[Scene, Survey, list[Split], list[str]]:
     notes = [*scene.notes, *found.notes]
     labels = replace(scene.labels, ids=scene.labels.ids * found.valid)
     if lost := np.count_nonzero(scene.labels.ids) - np.count_nonzero(labels.ids):
-        gone = ", ".join(map(str, np.setdiff1d(scene.labels.ids[~found.valid], labels.ids)))
+        gone = ", ".join(map(str, sorted(class_sizes(scene.labels.ids).keys() - class_sizes(labels.ids))))
         notes.append(
             f"{lost:,} labelled pixels lie on no-data, and are left out{gone and f', with all of class {gone}'}."
         )
-    if (classes := len(np.unique(labels.ids[labels.ids > 0]))) < 2:
+    if (classes := len(class_sizes(labels.ids))) < 2:
         raise UserError(f"The labels have {classes} class(es) on valid pixels. A classifier needs at least two.")
     if masks:
         masks = masks[0] * found.valid, masks[1] * found.valid

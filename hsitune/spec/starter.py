@@ -39,7 +39,7 @@ def starter_spec(
 ) -> tuple[str, list[str]]:
     """The text of a spec to keep in `folder`, with a gap that the labels have room for, and notes on the data."""
     given = {key: value for key, value in {**files, **options}.items() if value is not None}
-    if "class_field" not in given and (field := find_class_field(given["labels"])):
+    if "class_field" not in given and (field := find_class_field(given["labels"], given.get("encoding"))):
         given["class_field"] = field  # so that the spec still runs if the file gains another field
     name = name or re.sub(r"[\W_]+", "-", Path(given["cube"]).stem)[:60].strip("-") or "scene"
     document = read_document({"name": name, "data": given, "space": "auto"})

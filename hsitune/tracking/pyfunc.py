@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from hsitune.data.labels import map_nodata
 from hsitune.pipeline.model import Model
 
 FOLDER = "model"
@@ -43,7 +44,8 @@ def save_pyfunc(model: Model, scratch: Path) -> Path:
         loader_module=__name__,
         data_path=str(scratch / FOLDER),
         signature=ModelSignature(Schema([cube]), Schema([TensorSpec(np.dtype(np.int32), (-1, -1))])),
-        metadata={"classes": {str(id_): model.names.get(id_, "") for id_ in model.classes}},
+        metadata={"classes": {str(id_): model.names.get(id_, "") for id_ in model.classes}}
+        | ({"nodata": map_nodata(model.classes)} if 0 in model.classes else {}),
         # hsitune itself is left out: a package index could hold another project of that name.
         pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in REQUIREMENTS],
     )

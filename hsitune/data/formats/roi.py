@@ -8,7 +8,7 @@ import numpy as np
 
 from hsitune.data import limits
 from hsitune.data.classes import number_names
-from hsitune.data.formats.detect import read_text
+from hsitune.data.formats.text import read_text
 from hsitune.data.labels import Labels
 from hsitune.errors import UserError
 
@@ -20,9 +20,12 @@ class _Region:
     count: int = 0
 
 
-def read(path: Path, size: tuple[int, int] | None = None) -> Labels:
+def read(path: Path, size: tuple[int, int] | None = None, encoding: str | None = None) -> Labels:
     """Regions become classes 1, 2, ... in the file's order. Those that share a name are one class."""
-    regions, points, stated = _parse(path)
+    if path.suffix.lower() == ".roi":
+        raise UserError(f"{path} is ENVI's binary form of regions. Export them from ENVI as ASCII or as a Shapefile.")
+    text, notes = read_text(path, limits.LABEL_TEXT_BYTES, encoding)
+    regions, points, stated = _parse(path, text)
     if size and stated != size:
         raise UserError(
             f"The regions in {path} were drawn on {stated[0]} × {stated[1]} pixels (rows × columns), and the cube has "
@@ -45,18 +48,16 @@ def read(path: Path, size: tuple[int, int] | None = None) -> Labels:
     labelled, torn = np.count_nonzero(ids), ids[rows, columns] != classes
     ids[rows[torn], columns[torn]] = 0
     lost = labelled - np.count_nonzero(ids)
-    notes = (f"{lost:,} pixels lie in regions of two classes, and are left unlabelled.",) if lost else ()
+    notes += (f"{lost:,} pixels lie in regions of two classes, and are left unlabelled.",) if lost else ()
     colours = {number: region.colour for number, region in zip(numbers, regions, strict=True) if region.colour}
     return Labels(ids, names, colours, by_name=True, notes=notes)
 
 
-def _parse(path: Path) -> tuple[list[_Region], list[tuple[int, int, int]], tuple[int, int]]:
+def _parse(path: Path, text: str) -> tuple[list[_Region], list[tuple[int, int, int]], tuple[int, int]]:
     """The regions; each point's line, X and Y; and the image's rows and columns."""
-    if path.suffix.lower() == ".roi":
-        raise UserError(f"{path} is ENVI's binary form of regions. Export them from ENVI as ASCII or as a Shapefile.")
     regions: list[_Region] = []
     points, size, place = [], None, 1
-    for number, line in enumerate(read_text(path, limits.LABEL_TEXT_BYTES).split("\n"), 1):
+    for number, line in enumerate(text.split("\n"), 1):
         key, _, value = (part.strip() for part in line.strip().lstrip(";").partition(":"))
         key = " ".join(key.lower().split())
         try:

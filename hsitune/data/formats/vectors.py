@@ -11,8 +11,11 @@ from hsitune.data import limits
 from hsitune.data.classes import number_names
 from hsitune.data.formats import gdal
 from hsitune.data.formats.detect import File, reading
-from hsitune.data.labels import Labels
+from hsitune.data.formats.metadata import Legend
+from hsitune.data.formats.text import read_text
+from hsitune.data.labels import Labels, to_raster
 from hsitune.data.scene import Scene
+from hsitune.data.unlabelled import Convention, unlabelled_ids
 from hsitune.errors import UserError, suggestion
 
 _CLASS_LIKE = re.compile(r"class|klass|clase|label|categor|cover|species|crop", re.IGNORECASE)
@@ -26,6 +29,7 @@ class Layer:
     shapes: np.ndarray  # of shapely geometries
     fields: dict[str, list[Value]]
     crs: str | None
+    notes: tuple[str, ...] = ()
 
     def distinct(self, *names: str) -> int:
         rows = zip(*(self.fields[name] for name in names), strict=True)
@@ -60,12 +64,12 @@ class Layer:
         return [name for name in names if name not in twins]
 
 
-def read_layer(file: File) -> Layer:
+def read_layer(file: File, encoding: str | None = None) -> Layer:
     import pyogrio
     import shapely
 
     with reading(file.path):
-        source, stated = _geojson(file) if file.format == "GeoJSON" else (file.path, [])
+        source, stated, notes = _geojson(file, encoding) if file.format == "GeoJSON" else (file.path, [], ())
         layer = None if file.format == "GeoJSON" else _layer_name(file)
         meta, _, shapes, columns = pyogrio.raw.read(source, layer=layer, force_2d=True, datetime_as_string=True)
         shapes = shapely.from_wkb(shapes, on_invalid="fix")
@@ -83,10 +87,10 @@ def read_layer(file: File) -> Layer:
     if file.format == "GeoJSON" and crs == "EPSG:4326" and np.abs(shapely.total_bounds(shapes)).max() > 360:
         crs = None
     fields = {name: list(map(_value, column.tolist())) for name, column in zip(meta["fields"], columns, strict=True)}
-    return Layer(shapes, fields, crs)
+    return Layer(shapes, fields, crs, notes)
 
 
-def _geojson(file: File) -> tuple[bytes, list[int]]:
+def _geojson(file: File, encoding: str | None) -> tuple[bytes, list[int], tuple[str, ...]]:
     """The checked text, since GDAL would follow a link in it, and which features state a geometry."""
 
     def unlinked(node: dict[str, Any]) -> dict[str, Any]:
@@ -95,11 +99,11 @@ def _geojson(file: File) -> tuple[bytes, list[int]]:
                 raise UserError(f"{file} gives its CRS as a link, which is not followed. Export it with an EPSG code.")
         return node
 
-    limits.check_bytes(file.path, file.path.stat().st_size, limits.LABEL_TEXT_BYTES)
+    text, notes = read_text(file.path, limits.LABEL_TEXT_BYTES, encoding)
     try:
-        document = json.loads(file.path.read_bytes(), object_hook=unlinked)
-    except (json.JSONDecodeError, UnicodeError) as error:
-        raise UserError(f"{file} is not valid JSON in UTF-8: {error}. Correct it, or export it again.") from None
+        document = json.loads(text, object_hook=unlinked)
+    except json.JSONDecodeError as error:
+        raise UserError(f"{file} is not valid JSON: {error}. Correct it, or export it again.") from None
     features = document.get("features") if isinstance(document, dict) else None
     if not isinstance(features, list) or not all(isinstance(feature, dict) for feature in features):
         raise UserError(f'{file} is not a GeoJSON FeatureCollection. Export it as one, with a list of "features".')
@@ -107,7 +111,7 @@ def _geojson(file: File) -> tuple[bytes, list[int]]:
     stated = [place for place, shape in enumerate(geometries) if shape and shape.get("coordinates") != []]
     # With its type first and no markup, GDAL cannot take it for another format.
     text = json.dumps({"type": None} | document | {"type": "FeatureCollection"}).replace("<", r"\u003c")
-    return text.encode(), stated
+    return text.encode(), stated, notes
 
 
 def _layer_name(file: File) -> str:
@@ -131,21 +135,25 @@ def _value(value: Any) -> Value:
     return int(float(text)) if float(text).is_integer() else float(text)
 
 
-def read(file: File, scene: Scene, class_field: str | None) -> Labels:
+def read(file: File, scene: Scene, class_field: str | None, convention: Convention, encoding: str | None) -> Labels:
     """A pixel takes the class of the polygon that holds its centre, or of the point that it holds."""
     import shapely
     from rasterio.features import rasterize
 
-    layer = read_layer(file)
+    layer = read_layer(file, encoding)
     field = _class_field(file, layer, class_field)
-    notes = [] if class_field else [f"Took the classes from the field {field} of {file.path.name}."]
+    notes = [*layer.notes, *[f"Took the classes from the field {field} of {file.path.name}."] * (not class_field)]
     classes, names, by_name = _classes(file, layer, field)
-    # Each part of a multi-polygon is a field of its own on the ground.
-    shapes, owners = shapely.get_parts(layer.shapes[classes > 0], return_index=True)
-    if blank := np.count_nonzero((classes <= 0) | (shapely.get_num_coordinates(layer.shapes) == 0)):
+    if blank := np.count_nonzero((classes < 0) | (shapely.get_num_coordinates(layer.shapes) == 0)):
         notes.append(f"{blank:,} feature(s) have no {field} or no geometry, and are left out.")
+    if not by_name:
+        unlabelled, said = unlabelled_ids(file.path.name, classes, Legend(names), convention)
+        classes, notes = np.where(np.isin(classes, unlabelled), -1, classes), notes + said
+        names = {number: name for number, name in names.items() if number in classes}
+    # Each part of a multi-polygon is a field of its own on the ground.
+    shapes, owners = shapely.get_parts(layer.shapes[classes >= 0], return_index=True)
     drawn = ~shapely.is_empty(shapes)
-    shapes, classes = shapes[drawn], classes[classes > 0][owners][drawn]
+    shapes, classes = shapes[drawn], classes[classes >= 0][owners][drawn]
     if not len(shapes):
         raise UserError(f"No shape in {file} has a class in the field {field}. Check data.class_field.")
     with gdal.environment():
@@ -154,7 +162,7 @@ def read(file: File, scene: Scene, class_field: str | None) -> Labels:
         burns = [(placed[place], place + 1) for place in order] or [(shapely.Point(-1, -1), 1)]
         # Drawn in both orders of class, the two differ exactly where classes overlap.
         polygons, beneath = (rasterize(burns[::way], scene.size, dtype="int32") for way in (1, -1))
-    lookup = np.append(0, classes).astype(np.int32)
+    lookup = np.append(0, to_raster(classes)).astype(np.int32)
     if not polygons.any():
         raise UserError(
             f"No shape in {file} covers a pixel's centre: they span {_span(shapely.total_bounds(placed))}, and the "
@@ -186,20 +194,20 @@ def _class_field(file: File, layer: Layer, wanted: str | None) -> str:
 
 
 def _classes(file: File, layer: Layer, field: str) -> tuple[np.ndarray, dict[int, str], bool]:
-    """Each shape's class id, the names, and whether the ids were made up from the names."""
+    """Each shape's class id or -1, the names, and whether the ids were made up from the names."""
     values = layer.fields[field]
     limits.check_classes(f"The field {field} of {file}", layer.distinct(field))
     if any(isinstance(value, str) for value in values):
         texts = sorted({str(value) for value in values if value is not None}, key=lambda text: (text.casefold(), text))
         numbers, names = number_names(texts)
         table = dict(zip(texts, numbers, strict=True))
-        return np.array([0 if value is None else table[str(value)] for value in values]), names, True
+        return np.array([-1 if value is None else table[str(value)] for value in values]), names, True
     if odd := [value for value in values if isinstance(value, float) or abs(int(value or 0)) >= 2**31]:
         raise UserError(f"The field {field} of {file} holds {odd[0]}, which is no class id. Check data.class_field.")
     twin = layer.names_of(field)
     pairs = zip(values, layer.fields[twin], strict=True) if twin else ()
-    names = {int(value): str(name) for value, name in pairs if value and name}
-    return np.array([value or 0 for value in values]), names, False
+    names = {int(value): str(name) for value, name in pairs if value is not None and name}
+    return np.array([-1 if value is None else max(int(value), -1) for value in values]), names, False
 
 
 def _in_pixels(file: File, shapes: np.ndarray, crs: str | None, scene: Scene, notes: list[str]) -> np.ndarray:
