@@ -10,14 +10,15 @@ import numpy as np
 
 from hsitune.data.formats import arrays, containers, envi, gdal, roi, vectors
 from hsitune.data.formats.detect import VECTORS, File, locate, reading
-from hsitune.data.formats.metadata import Legend
 from hsitune.data.grid import crs_name, describe_grid
 from hsitune.data.label_readers import read_legend
-from hsitune.data.label_values import to_ids
+from hsitune.data.label_values import raster_labels
+from hsitune.data.labels import Labels, class_sizes
 from hsitune.data.readers import open_raster
 from hsitune.data.scene import Scene
 from hsitune.data.sensor import filled_pixels, missing_values
 from hsitune.data.survey import spans
+from hsitune.data.unlabelled import UNDECLARED
 from hsitune.errors import UserError
 
 _SAMPLED_VALUES = 20_000_000
@@ -33,8 +34,7 @@ def describe(name: str | Path) -> dict[str, Any]:
             return facts | _vector(file)
         if file.format == "ENVI ROI":
             labels = roi.read(file.path)
-            classes = _classes(labels.ids, Legend(labels.names, labels.colours))
-            return facts | {"kind": "labels", "shape": labels.ids.shape, "classes": classes, "notes": labels.notes}
+            return facts | {"shape": labels.ids.shape} | _classes(labels)
         scene = open_raster(file)
         if scene is None:
             found = containers.variables(file)
@@ -66,10 +66,10 @@ def _raster(file: File, scene: Scene) -> dict[str, Any]:
         "notes": scene.notes,
     }
     if scene.bands == 1:
-        legend = read_legend(file)
+        legend, notes = read_legend(file)
         with suppress(UserError):  # it holds measurements
-            if classes := _classes(to_ids(file, scene, bool(legend.names)), legend):
-                return facts | {"kind": "labels", "classes": classes}
+            if (labels := raster_labels(file.path.name, scene, legend, UNDECLARED)).ids.any():
+                return facts | _classes(labels, scene.notes + notes)
     return facts | _values(scene)
 
 
@@ -93,12 +93,12 @@ def _values(scene: Scene) -> dict[str, Any]:
     }
 
 
-def _classes(ids: np.ndarray, legend: Legend) -> list[dict[str, Any]]:
-    numbers, counts = (part.tolist() for part in np.unique(ids[ids > 0], return_counts=True))
-    return [
-        {"id": number, "name": legend.names.get(number), "colour": legend.colours.get(number), "pixels": count}
-        for number, count in zip(numbers, counts, strict=True)
+def _classes(labels: Labels, notes: tuple[str, ...] = ()) -> dict[str, Any]:
+    classes = [
+        {"id": number, "name": labels.names.get(number), "colour": labels.colours.get(number), "pixels": count}
+        for number, count in class_sizes(labels.ids).items()
     ]
+    return {"kind": "labels", "classes": classes, "notes": notes + labels.notes}
 
 
 def _vector(file: File) -> dict[str, Any]:

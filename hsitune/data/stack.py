@@ -139,7 +139,7 @@ def _polygons(parts: Sequence[Labels]) -> list[np.ndarray]:
         numbers = part.polygons
         if numbers is None:
             numbers = np.zeros(part.ids.shape, np.int32)
-            for value in np.unique(part.ids[part.ids > 0]):
+            for value in np.unique(part.ids[part.ids != 0]):
                 fields = label(part.ids == value, np.ones((3, 3)))[0]
                 numbers = np.where(fields > 0, fields + numbers.max(), numbers)
         layers.append(np.where(numbers > 0, numbers + last, 0).astype(np.int32))

@@ -14,6 +14,7 @@ import numpy as np
 import safetensors.numpy
 
 from hsitune.data.image import Image
+from hsitune.data.labels import map_nodata
 from hsitune.data.scene import Scene
 from hsitune.data.sensor import Sensor
 from hsitune.errors import UserError
@@ -60,10 +61,15 @@ class Model:
     def window(self) -> int:
         return max(member.window for member in self.members)
 
+    @property
+    def nodata(self) -> int:
+        """0, unless that is a class."""
+        return map_nodata(self.classes)
+
     def predict(self, cube: Any, lidar: np.ndarray | None = None) -> np.ndarray:
-        """Class ids for an array (rows × columns × bands) or a scene. No-data is 0."""
+        """Class ids for an array (rows × columns × bands) or a scene. No-data is `nodata`."""
         scene = as_scene(cube, lidar)
-        ids = np.zeros(scene.size, np.int32)
+        ids = np.full(scene.size, self.nodata, np.int32)
         for tile in self.tiles(scene):
             ids[tile.rows, tile.columns][tile.wanted] = self.ids(self.classify(tile))
         return ids

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from hsitune.data import limits
 from hsitune.errors import UserError, suggestion
 
 CONTAINERS = ("MATLAB v5", "MATLAB v7.3", "HDF5", "npy", "npz")
@@ -43,14 +42,6 @@ def reading(path: Path) -> Iterator[None]:
     except Exception as error:
         cause = str(error.__cause__ or error).rstrip(". ") or type(error).__name__
         raise UserError(f"Cannot read {path}: {cause}. Check that the file is whole and readable.") from error
-
-
-def read_text(path: Path, limit: int) -> str:
-    limits.check_bytes(path, path.stat().st_size, limit)
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
-    if "\0" in text.rstrip("\0"):
-        raise UserError(f"{path} is UTF-16 or binary, not plain text. Save it as text, in UTF-8.")
-    return text
 
 
 def locate(name: str | Path) -> File:

@@ -14,8 +14,8 @@ import numpy as np
 
 from hsitune.data import lazy, limits
 from hsitune.data.formats import gdal
-from hsitune.data.formats.detect import read_text
 from hsitune.data.formats.metadata import Legend, band_facts, items, numbers
+from hsitune.data.formats.text import read_text
 from hsitune.data.scene import Georeference, Scene
 from hsitune.errors import UserError
 
@@ -73,7 +73,7 @@ def parse(text: str) -> dict[str, str]:
 
 def _header(path: Path) -> Header | None:
     """None for the headers of other formats, which share the extension."""
-    text = read_text(path, limits.HEADER_BYTES)
+    text = read_text(path, limits.HEADER_BYTES).content
     fields = parse(text)
     # An open brace swallows the keys after it, which would then silently take their defaults.
     if unclosed := [key for key, value in fields.items() if value.count("{") > value.count("}")]:
