@@ -40,10 +40,13 @@ def model_and_scene(
     scene = load_sources([source])
     from hsitune.tracking.registry import load  # after the files, as MLflow takes seconds to import
 
-    model, notes = load(reference, workspace), list(scene.notes)
+    model = load(reference, workspace)
     if gain:
-        model.sensor, scene = replace(model.sensor, scale=1.0, level=None), replace(scene, scale=gain)
-    model.sensor.check(scene)
+        model.sensor = replace(model.sensor, scale=model.sensor.scale or 1.0, level=None)
+        model.sensor.check(scene)
+        scene = model.sensor.stored_alike(scene, gain)
+    scene = model.sensor.interpret(scene)
+    notes = list(scene.notes)
     check_values(model.sensor, scene)
     if scene.lidar is not None and not model.sensor.lidar:
         notes.append("The model takes no LiDAR, so that file is not used.")

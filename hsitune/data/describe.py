@@ -16,7 +16,6 @@ from hsitune.data.label_readers import read_legend
 from hsitune.data.label_values import to_ids
 from hsitune.data.readers import open_raster
 from hsitune.data.scene import Scene
-from hsitune.data.sensor import filled_pixels, missing_values
 from hsitune.data.survey import spans
 from hsitune.errors import UserError
 
@@ -63,6 +62,7 @@ def _raster(file: File, scene: Scene) -> dict[str, Any]:
         "bad_bands": scene.bad_bands,
         "nodata": scene.nodata if scene.nodata is None or math.isfinite(scene.nodata) else str(scene.nodata),
         "scale": scene.scale,
+        "offset": scene.offset,
         "notes": scene.notes,
     }
     if scene.bands == 1:
@@ -79,13 +79,14 @@ def _values(scene: Scene) -> dict[str, Any]:
     height = max(1, _SAMPLED_VALUES // (3 * columns * bands))
     runs = [slice(top, top + height) for top in (rows * sixths // 6 - height // 2 for sixths in (1, 3, 5))]
     runs = [slice(None)] if 3 * height + 3 >= rows else runs
-    with np.errstate(over="ignore"):
-        values = np.concatenate([scene.cube[run, :] for run in runs], dtype=np.float32).reshape(-1, bands)
-    missing = missing_values(values, scene.nodata) | filled_pixels(values)[:, None]
+    values = np.concatenate([scene.measured(run) for run in runs]).reshape(-1, bands)
+    missing = np.isnan(values)
     low, high = values.min(0, where=~missing, initial=np.inf), values.max(0, where=~missing, initial=-np.inf)
     empty = missing.all(0)
+    ends = scene.units.apply(np.stack([low, high]))[:, ~empty]
     return {
         "range": None if empty.all() else (float(low.min()), float(high.max())),
+        "physical_range": (float(ends.min()), float(ends.max())) if ends.size and scene.states_units else None,
         "empty_bands": np.flatnonzero(empty).tolist(),
         "constant_bands": np.flatnonzero(low == high).tolist(),
         "nodata_share": 1.0 if empty.all() else float(missing[:, ~empty].any(1).mean()),
@@ -141,12 +142,16 @@ def as_text(facts: dict[str, Any]) -> str:
     if centres := facts.get("wavelengths"):
         add("Wavelengths", f"{min(centres):g} to {max(centres):g} nm")
     add("No-data value", facts.get("nodata"))
-    add("Scale", facts.get("scale"))
+    for name in ("scale", "offset"):
+        if each := np.ravel(facts.get(name) or ()).tolist():
+            add(name.capitalize(), f"{each[0]:g}" if len(each) == 1 else f"{min(each):g} to {max(each):g}, by band")
     for kind in ("bad", "empty", "constant"):
         add(f"{kind.capitalize()} bands", spans(set(facts.get(f"{kind}_bands", ()))))
     if facts.get("range"):
         sample = f" (in {facts['sampled_rows']} rows)" if facts["sampled_rows"] < facts["shape"][0] else ""
         add("Values", f"{facts['range'][0]:g} to {facts['range'][1]:g}{sample}")
+        if physical := facts["physical_range"]:
+            add("Physical values", f"{physical[0]:g} to {physical[1]:g}{sample}")
         add("No-data pixels", f"{facts['nodata_share']:.1%}{sample}")
     add(
         "Classes",

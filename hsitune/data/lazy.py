@@ -84,6 +84,33 @@ def settled(cube: Array) -> Array:
     return np.ascontiguousarray(cube[...], native(cube.dtype))
 
 
+def joined(cubes: Sequence[Any]) -> LazyArray:
+    """The bands of several cubes of one size, in turn."""
+    starts = np.cumsum([0, *(cube.shape[2] for cube in cubes)]).tolist()
+
+    def read(window: Window) -> np.ndarray:
+        rows, columns, bands = window
+        parts = [
+            cube[rows, columns, max(0, bands.start - start) : bands.stop - start]
+            for cube, start in zip(cubes, starts, strict=False)
+            if bands.start < start + cube.shape[2] and start < bands.stop
+        ]
+        return np.concatenate(parts, axis=-1)
+
+    dtype = native(np.result_type(*{cube.dtype for cube in cubes}))
+    return LazyArray((*cubes[0].shape[:2], starts[-1]), dtype, read, getattr(cubes[0], "block", ()))
+
+
+def picked(cube: Any, bands: Sequence[int]) -> LazyArray:
+    """Some of a cube's bands, in any order."""
+
+    def read(window: Window) -> np.ndarray:
+        return np.asarray(cube[window[0], window[1], list(bands[window[2]])])
+
+    block = getattr(cube, "block", ())
+    return LazyArray((*cube.shape[:2], len(bands)), native(cube.dtype), read, block and (*block[:2], len(bands)))
+
+
 def mapped(file: IO[bytes], shape: tuple[int, ...], dtype: Any, offset: int = 0) -> LazyArray:
     """Raw values in an open file, which closes with the array. No map outlives a read, so none piles up pages."""
     lock = threading.Lock()

@@ -75,7 +75,8 @@ def read_lidar(path: str | Path, scene: Scene, *, resample: bool = False) -> np.
         if layer.nodata is not None and abs(layer.nodata) < 1e30:
             missing |= heights == np.float32(layer.nodata)
         heights[missing] = np.nan
-        heights *= layer.scale or 1
+        heights[np.logical_not(layer.shown(slice(None), slice(None)))] = np.nan
+        heights = layer.units.apply(heights)
         heights = resampled(heights, layer, scene) if moved else heights
     if np.isnan(heights).any(-1).all():
         raise UserError(f"The LiDAR {file} has no value on the cube. {both_grids(layer, scene)}")

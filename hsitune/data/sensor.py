@@ -1,39 +1,21 @@
 """What a model expects of a raw cube, and how a window of one becomes an image."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
+from hsitune.data.fill import FEWEST_PIXELS, FIRST_RULES, Fill, as_float32, ordinary_range
 from hsitune.data.image import Image
+from hsitune.data.lazy import joined
 from hsitune.data.scene import Scene
+from hsitune.data.units import Factor, Units, apart, factor, level_of
 from hsitune.errors import UserError
 
-# Fill values that files use without declaring them.
-FILL_VALUES = (-9999.0, -32768.0, -32767.0, 65535.0, float(np.finfo(np.float32).min))
 # The largest drift of a band's centre that still counts as the same sensor, as a share of the usual band spacing.
 DRIFT = 0.3
-
-
-def as_float32(values: np.ndarray | float) -> np.ndarray:
-    """A copy. The lowest float64, a usual no-data value, becomes infinite, and so counts as missing."""
-    with np.errstate(over="ignore"):
-        return np.array(values, np.float32, order="C")
-
-
-def missing_values(values: np.ndarray, nodata: float | None) -> np.ndarray:
-    """Which entries of a float32 array hold no measurement. A lone zero is one, even where zero marks no-data."""
-    missing = ~np.isfinite(values)
-    for fill in {FILL_VALUES[0], FILL_VALUES[-1], nodata or FILL_VALUES[0]}:
-        missing |= values == as_float32(fill)
-    return missing
-
-
-def filled_pixels(values: np.ndarray) -> np.ndarray:
-    """Pixels that hold zero, or one fill value, in every band: the borders of a flight line."""
-    filled = np.isin(values[..., 0], (0.0, *FILL_VALUES) if values.shape[-1] > 2 else FILL_VALUES)
-    suspects = values[filled]
-    filled[filled] = (suspects == suspects[:, :1]).all(-1)
-    return filled
+FENCE = 2  # a value is wild this many widths of its band's ordinary range beyond that range
 
 
 @dataclass(frozen=True)
@@ -42,9 +24,66 @@ class Sensor:
     kept: tuple[int, ...]  # the file's bands that the pipeline sees
     wavelengths: tuple[float, ...] | None = None
     nodata: float | None = None
-    scale: float | None = None
+    scale: Factor = None  # as the training file stated it
     lidar: int = 0  # channels
-    level: float | None = None  # the usual size of a stored value
+    level: float | None = None  # the usual size of a value that the pipeline sees
+    offset: Factor = None
+    low: tuple[float, ...] = ()  # the ordinary range of each kept band, and then of each LiDAR channel
+    high: tuple[float, ...] = ()
+    physical: bool = True  # a model of format 1 sees stored values, and keeps the no-data rules of its release
+
+    def fitted(self, channels: np.ndarray) -> Self:
+        """With the level and ranges of some valid pixels × (kept bands and LiDAR channels)."""
+        level = level_of(channels[:, : len(self.kept)])
+        low, high = ordinary_range(channels) if len(channels) >= FEWEST_PIXELS else np.empty((2, 0))
+        return replace(self, level=level if level > 0 else None, low=tuple(low.tolist()), high=tuple(high.tolist()))
+
+    def stored_alike(self, scene: Scene, gain: float = 1) -> Scene:
+        """The scene, whose stored values times `gain` are in the training file's stored units."""
+        scale = np.multiply(self.scale or 1, gain)
+        return replace(scene, scale=factor(scale, np.nan), offset=self.offset)
+
+    def interpret(self, scene: Scene) -> Scene:
+        """The scene as this sensor is to read it, or a refusal.
+
+        Units that only one side states may or may not be the other's. The reading nearest in brightness is taken.
+        """
+        if not self.physical:
+            return self._as_first_read(scene)
+        self.check(scene)
+        if not self.level or scene.states_units == bool(self.scale or self.offset):
+            return scene
+        readings: dict[str, tuple[Factor, Factor]]
+        if scene.states_units:
+            shift = factor(scene.units.offset / scene.units.scale, 0)
+            fault = "The model's training cube stated no scale, and fits this one's"
+            readings = {"physical values": (scene.scale, scene.offset), "stored values": (1.0, None)}
+            readings["stored values, less their offset"] = 1.0, shift
+        else:
+            fault = "The cube states no scale, and is taken to hold"
+            readings = {
+                "values stored as in training": (self.scale or 1.0, self.offset),
+                "physical values": (1.0, None),
+            }
+        sample, kept, level = scene.sample, list(self.kept), self.level
+        levels = {
+            name: level_of(Units.of(self.bands, *units).apply(sample[:, kept], kept))
+            for name, units in readings.items()
+        }
+        best = min(readings, key=lambda name: apart(levels[name], level))
+        scale, offset = readings[best]
+        return replace(scene, scale=scale, offset=offset, notes=(*scene.notes, f"{fault} {best}."))
+
+    def _as_first_read(self, scene: Scene) -> Scene:
+        """Release 0.1.0 took an alpha band for a band, and could take flags for wavelengths."""
+        if scene.mask is not None and scene.bands + 1 == self.bands:
+            scene = replace(scene, cube=joined([scene.cube, scene.mask]), wavelengths=None, offset=None)
+        self.check(replace(scene, wavelengths=None) if set(self.wavelengths or ()) <= {0, 1000} else scene)
+        if scene.offset or isinstance(scene.scale, tuple):
+            note = "The model is from hsitune 0.1.0, which kept no offset or band gains. Its map holds only if this "
+            note += "cube is stored like the training cube: train it again to lift that."
+            scene = replace(scene, notes=(*scene.notes, note))
+        return scene
 
     def check(self, scene: Scene) -> None:
         """Refuse a scene that another sensor recorded."""
@@ -73,20 +112,48 @@ class Sensor:
 
     def read(self, scene: Scene, rows: slice = slice(None), columns: slice = slice(None)) -> Image:
         """A window of the scene. A pixel is valid if every kept band and LiDAR channel holds a measurement."""
-        raw = scene.cube[rows, columns]
-        values = as_float32(raw if len(self.kept) == self.bands else raw.take(self.kept, axis=-1))
+        return self.image(scene.cube[rows, columns], scene, rows, columns)
+
+    def image(self, stored: np.ndarray, scene: Scene, rows: slice, columns: slice) -> Image:
+        """The same, of a window that has been read already."""
+        kept, fill = list(self.kept), self.fill(scene)
+        values = as_float32(stored if len(kept) == self.bands else stored.take(kept, axis=-1))
         nodata = self.nodata if scene.nodata is None else scene.nodata
-        valid = ~(missing_values(values, nodata).any(-1) | filled_pixels(values))
+        valid = ~(fill.values(values, nodata).any(-1) | fill.pixels(values, kept))
+        if self.physical:
+            valid &= scene.shown(rows, columns)
         lidar = None
         if self.lidar and scene.lidar is not None:
             lidar = as_float32(scene.lidar[rows, columns])
-            valid &= ~missing_values(lidar, None).any(-1)
-            lidar[~valid] = 0
-        values[~valid] = 0
-        if (gain := self.gain(scene)) != 1:
-            values *= gain
+            valid &= ~(Fill() if self.physical else fill).values(lidar, None).any(-1)
+            _tame(lidar, valid, self.low[len(kept) :], self.high[len(kept) :])
+        _tame(self.units(scene).apply(values, kept), valid, self.low[: len(kept)], self.high[: len(kept)])
         return Image(values, valid, lidar)
 
-    def gain(self, scene: Scene) -> float:
-        """What turns the scene's stored values into those that the model was trained on."""
-        return scene.scale / self.scale if self.scale and scene.scale else 1.0
+    def fill(self, scene: Scene) -> Fill:
+        return scene.fill if self.physical else FIRST_RULES
+
+    def units(self, scene: Scene) -> Units:
+        """What turns the scene's stored values into those that the pipeline sees."""
+        if self.physical:
+            return scene.units
+        ours, theirs = self.scale, scene.scale
+        if not (isinstance(ours, float | int) and isinstance(theirs, float | int)):
+            return Units.of(self.bands)
+        twice = theirs <= 1e-3 and math.isclose(
+            ours, theirs**2
+        )  # 0.1.0 multiplied a gain by the factor that repeats it
+        return Units.of(self.bands, 1 if twice else theirs / ours)
+
+
+def _tame(values: np.ndarray, valid: np.ndarray, low: tuple[float, ...], high: tuple[float, ...]) -> None:
+    """In place: no-data becomes 0, and wild values are drawn in by a logarithm, which keeps their order."""
+    if low:
+        width = np.subtract(high, low)
+        width[width == 0] = width.max() or np.inf
+        floor, ceiling = as_float32(low - FENCE * width), as_float32(high + FENCE * width)
+        wild = valid & ((values < floor) | (values > ceiling)).any(-1)
+        inside, step = values[wild].clip(floor, ceiling), np.nan_to_num(width) / 4
+        excess = values[wild] - inside
+        values[wild] = inside + np.sign(excess) * step * np.log1p(np.abs(excess) / step)
+    values[~valid] = 0

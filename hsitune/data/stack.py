@@ -9,35 +9,35 @@ from hsitune.data.classes import reconcile
 from hsitune.data.labels import Labels
 from hsitune.data.lazy import LazyArray, Window, settled
 from hsitune.data.scene import Scene
-from hsitune.data.sensor import DRIFT, filled_pixels, missing_values
+from hsitune.data.sensor import DRIFT
+from hsitune.data.units import Factor, Units, apart, level_of
 from hsitune.errors import UserError
 
 GAP = 129  # rows of no-data between scenes: the widest window, so none sees two scenes
-_SAMPLED_ROWS = 16
 _BRIGHTNESS_RATIO = 50  # beyond this, two scenes differ in units and not in light
 
 
 def stack(scenes: Sequence[Scene], renamed: bool = False) -> Scene:
-    """The cube is float32 at the first scene's scale, with NaN for no-data."""
+    """The cube is float32 in the first scene's stored units, with NaN for no-data."""
     first = scenes[0]
     bad = {band for scene in scenes for band in scene.bad_bands}
     wavelengths = _one_sensor(scenes, bad)
-    samples = [_sample(scene) for scene in scenes]
+    samples = [scene.sample for scene in scenes]
     for sample in samples:
         present = np.isfinite(sample).sum(0)
         bad.update(np.flatnonzero(present < present.max() / 2).tolist())
-    factors, scale, notes = _factors(scenes, samples)
+    changes, (scale, offset), notes = _common_units(scenes, samples)
     tops = np.cumsum([0, *(scene.size[0] + GAP for scene in scenes)]).tolist()
     size = tops.pop() - GAP, max(scene.size[1] for scene in scenes)
 
     def read(window: Window) -> np.ndarray:
         rows, columns, bands = window
         values = np.full([part.stop - part.start for part in window], np.nan, np.float32)
-        for scene, top, factor in zip(scenes, tops, factors, strict=True):
+        for scene, top, change in zip(scenes, tops, changes, strict=True):
             start, stop = max(rows.start, top), min(rows.stop, top + scene.size[0])
             if start < stop and columns.start < scene.size[1]:
-                part = _measured(scene, slice(start - top, stop - top), columns)[..., bands]
-                values[start - rows.start : stop - rows.start, : part.shape[1]] = part * np.float32(factor)
+                part = change.apply(scene.measured(slice(start - top, stop - top), columns))[..., bands]
+                values[start - rows.start : stop - rows.start, : part.shape[1]] = part
         return values
 
     def placed(layers: Sequence[np.ndarray], empty: float) -> np.ndarray:
@@ -59,6 +59,7 @@ def stack(scenes: Sequence[Scene], renamed: bool = False) -> Scene:
         tuple(sorted(bad)),
         first.nodata if all(scene.nodata == first.nodata for scene in scenes) else None,
         scale,
+        offset=offset,
         lidar=placed(lidars, np.nan) if lidars else None,
         labels=labels,
         credit=" ".join(dict.fromkeys(scene.credit for scene in scenes if scene.credit)),
@@ -92,42 +93,34 @@ def _one_sensor(scenes: Sequence[Scene], bad: set[int]) -> tuple[float, ...] | N
     return known[0][1] if known else None
 
 
-def _measured(scene: Scene, rows: slice, columns: slice) -> np.ndarray:
-    """A window with NaN for no-data, which a change of scale would otherwise disguise."""
-    values = np.array(scene.cube[rows, columns], np.float32)
-    missing = missing_values(values, scene.nodata)
-    missing[filled_pixels(values)] = True
-    values[missing] = np.nan
-    return values
+def _common_units(
+    scenes: Sequence[Scene], samples: Sequence[np.ndarray]
+) -> tuple[list[Units], tuple[Factor, Factor], list[str]]:
+    """What brings each scene to the first one's stored units, the scale and offset of those, and notes."""
+    bands = scenes[0].bands
+    usual = next((place for place, scene in enumerate(scenes) if scene.states_units), 0)
 
+    def level(place: int, units: tuple[Factor, Factor]) -> float:
+        return level_of(Units.of(bands, *units).apply(samples[place].copy()))
 
-def _sample(scene: Scene) -> np.ndarray:
-    rows = np.unique(np.linspace(0, scene.size[0] - 1, _SAMPLED_ROWS, dtype=int))
-    return np.concatenate([_measured(scene, slice(row, row + 1), slice(None))[0] for row in rows])
+    def guessed(place: int) -> tuple[Factor, Factor]:
+        """A file that states no units is either stored like the others, or holds physical values already."""
+        choices = stated[usual], (1.0, None)
+        return min(choices, key=lambda units: apart(level(place, units), level(usual, stated[usual])))
 
-
-def _factors(scenes: Sequence[Scene], samples: Sequence[np.ndarray]) -> tuple[list[float], float | None, list[str]]:
-    """What brings each scene to the first one's scale, that scale, and notes."""
-    finite = [np.abs(sample[np.isfinite(sample)]) for sample in samples]
-    levels = [float(values.mean(dtype=np.float64)) if values.any() else np.nan for values in finite]
-    stated = [(scene.scale, level) for scene, level in zip(scenes, levels, strict=True) if scene.scale]
-    usual, usual_level = stated[0] if stated else (1.0, levels[0])
-
-    def guessed(level: float) -> float:
-        """A file that states no scale is either stored like the others, or holds physical values already."""
-        return min((usual, 1.0), key=lambda scale: abs(np.log(level * scale / (usual_level * usual))))
-
-    scales = [scene.scale or guessed(level) for scene, level in zip(scenes, levels, strict=True)]
-    factors, notes = [scale / scales[0] for scale in scales], []
-    for number, (factor, level) in enumerate(zip(factors, levels, strict=True), 1):
-        if abs(np.log(level * factor / levels[0])) > np.log(_BRIGHTNESS_RATIO):
+    stated = [(scene.scale, scene.offset) for scene in scenes]
+    chosen = [stated[place] if scene.states_units else guessed(place) for place, scene in enumerate(scenes)]
+    levels, notes = [level(*each) for each in enumerate(chosen)], []
+    for number, (scene, units, own) in enumerate(zip(scenes, chosen, levels, strict=True), 1):
+        if apart(own, levels[0]) > np.log(_BRIGHTNESS_RATIO):
             raise UserError(
-                f"Scene {number}'s values are about {level * factor:.3g}, and scene 1's about {levels[0]:.3g}. Save "
+                f"Scene {number}'s values are about {own:.3g}, and scene 1's about {levels[0]:.3g}. Save "
                 "them in the same units, or state each file's scale factor and no-data value."
             )
-        if factor != 1:
-            notes.append(f"Scene {number}'s values are multiplied by {factor:g}, to match scene 1's scale.")
-    return factors, scales[0] if stated else None, notes
+        if scenes[usual].states_units and not scene.states_units:
+            held = f"values stored as in scene {usual + 1}" if units == stated[usual] else "physical values"
+            notes.append(f"Scene {number} states no scale, and is taken to hold {held}.")
+    return [Units.of(bands, *units).into(Units.of(bands, *chosen[0])) for units in chosen], chosen[0], notes
 
 
 def _polygons(parts: Sequence[Labels]) -> list[np.ndarray]:

@@ -6,12 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hsitune.data.fill import Fill, as_float32
 from hsitune.data.scene import Scene
-from hsitune.data.sensor import Sensor, as_float32, filled_pixels, missing_values
+from hsitune.data.sensor import Sensor
+from hsitune.data.units import level_of
 from hsitune.errors import UserError
 
 STRIP_VALUES = 8_000_000
 SAMPLED_STRIPS = 8
+SAMPLED_PIXELS = 8192
 OTHER_UNITS = 300  # values this many times larger or smaller than in training are not merely brighter or darker
 
 
@@ -30,7 +33,7 @@ def strips(scene: Scene) -> list[slice]:
 
 
 def survey(scene: Scene) -> Survey:
-    empty, constant, levels = _sample_bands(scene, scene.nodata)
+    empty, constant, _ = _sample_bands(scene, scene.fill, scene.nodata)
     dropped = {"marked bad or dropped": set(scene.bad_bands)}
     dropped["no-data"] = empty - set(scene.bad_bands)
     dropped["constant"] = constant - empty - set(scene.bad_bands)
@@ -39,15 +42,16 @@ def survey(scene: Scene) -> Survey:
     if not kept:
         raise UserError(f"The cube has no usable band. {' '.join(notes)} Check data.nodata and data.drop_bands.")
     lidar = 0 if scene.lidar is None else scene.lidar.shape[2]
-    sensor = Sensor(
-        scene.bands, kept, scene.wavelengths, scene.nodata, scene.scale, lidar, float(levels[list(kept)].mean())
-    )
+    sensor = Sensor(scene.bands, kept, scene.wavelengths, scene.nodata, scene.scale, lidar, offset=scene.offset)
 
     digest = hashlib.sha256(repr((scene.cube.shape, kept)).encode())
-    valid = np.empty(scene.size, bool)
-    for strip in strips(scene):
-        image = sensor.read(scene, strip)
+    valid, every, samples, fills = np.empty(scene.size, bool), strips(scene), [], []
+    for strip in every:
+        stored = scene.cube[strip, :]
+        image = sensor.image(stored, scene, strip, slice(None))
         valid[strip] = image.valid
+        samples.append(image.channels(*image.sample(-(-SAMPLED_PIXELS // len(every)))))
+        fills.append(_undeclared(stored[~image.valid & scene.shown(strip, slice(None))], scene, list(kept)))
         digest.update(image.values.data)
         if image.lidar is not None:
             digest.update(image.lidar.tobytes())
@@ -56,12 +60,28 @@ def survey(scene: Scene) -> Survey:
     pixels = sum(rows * columns for _, rows, columns in scene.parts) or valid.size  # without a stack's padding
     if missing := pixels - np.count_nonzero(valid):
         notes.append(f"{missing:,} of {pixels:,} pixels are no-data.")
-    return Survey(sensor, valid, digest.hexdigest()[:16], tuple(notes))
+    if len(found := np.concatenate(fills)):
+        values, counts = np.unique(found, return_counts=True)
+        notes.append(
+            f"{len(found):,} of them hold a fill value that the file does not declare, such as "
+            f"{values[counts.argmax()]:g}."
+        )
+    return Survey(sensor.fitted(np.concatenate(samples)), valid, digest.hexdigest()[:16], tuple(notes))
+
+
+def _undeclared(stored: np.ndarray, scene: Scene, kept: list[int]) -> np.ndarray:
+    """The largest value of each of these pixels that only fill makes no-data."""
+    values = as_float32(stored[:, kept])
+    values = values[
+        ~(np.isnan(values) | (values == as_float32(np.nan if scene.nodata is None else scene.nodata))).any(1)
+    ]
+    values = values[scene.fill.values(values, None).any(1) | scene.fill.pixels(values, kept)]
+    return values[np.arange(len(values)), np.abs(values).argmax(1)]
 
 
 def check_values(sensor: Sensor, scene: Scene) -> None:
-    """Refuse a scene, with the sensor's bands, whose values would give an empty or a meaningless map."""
-    _, _, levels = _sample_bands(scene, sensor.nodata if scene.nodata is None else scene.nodata)
+    """Refuse a scene, as the sensor interprets it, whose values would give an empty or a meaningless map."""
+    _, _, levels = _sample_bands(scene, sensor.fill(scene), sensor.nodata if scene.nodata is None else scene.nodata)
     if np.isnan(levels).all():
         raise UserError("Every pixel of the cube is no-data. Check the file, and --nodata.")
     if needed := {band for band in sensor.kept if np.isnan(levels[band])}:
@@ -69,9 +89,13 @@ def check_values(sensor: Sensor, scene: Scene) -> None:
             f"The model needs band(s) {spans(needed)}, which are no-data in this cube. "
             "Train it again with those in data.drop_bands."
         )
-    level = levels[list(sensor.kept)].mean() * sensor.gain(scene)
-    if sensor.level and not 1 / OTHER_UNITS < level / sensor.level < OTHER_UNITS:
-        gain = 10 ** round(math.log10(sensor.level / level * sensor.gain(scene)))
+    kept, units = list(sensor.kept), sensor.units(scene)
+    level = (levels * units.scale)[kept].mean()
+    if sensor.physical:
+        level = level_of(units.apply(scene.sample[:, kept], kept))
+    if sensor.level and (level > sensor.level * OTHER_UNITS or level < sensor.level / OTHER_UNITS):
+        step = np.abs(sensor.units(sensor.stored_alike(scene)).scale).mean()
+        gain = 10 ** round(math.log10(sensor.level / step / levels[kept].mean()))
         raise UserError(
             f"The cube's values are about {level:.3g}, and the model was trained on about {sensor.level:.3g}, "
             f"so the units differ. Give the factor between them, such as --gain {gain:g}."
@@ -85,7 +109,7 @@ def spans(indices: set[int]) -> str:
     return ", ".join(str(start) if start == end else f"{start}-{end}" for start, end in zip(starts, ends, strict=True))
 
 
-def _sample_bands(scene: Scene, nodata: float | None) -> tuple[set[int], set[int], np.ndarray]:
+def _sample_bands(scene: Scene, fill: Fill, nodata: float | None) -> tuple[set[int], set[int], np.ndarray]:
     """Over a sample of strips: the bands that are missing, those that never vary, and each one's mean magnitude."""
     present, total = np.zeros(scene.bands, np.int64), np.zeros(scene.bands)
     low, high = np.full(scene.bands, np.inf), np.full(scene.bands, -np.inf)
@@ -93,8 +117,9 @@ def _sample_bands(scene: Scene, nodata: float | None) -> tuple[set[int], set[int
     stride = -(-len(every) // SAMPLED_STRIPS)
     for offset in range(stride):  # a later offset only if all strips so far were empty
         for strip in every[offset::stride]:
-            values = as_float32(scene.cube[strip, :]).reshape(-1, scene.bands)
-            measured = ~(missing_values(values, nodata) | filled_pixels(values)[:, None])
+            values = fill.blanked(scene.cube[strip, :], nodata, scene.shown(strip, slice(None)))
+            values = values.reshape(-1, scene.bands)
+            measured = ~np.isnan(values)
             present += measured.sum(0)
             total += np.abs(values).sum(0, np.float64, where=measured)
             low = np.minimum(low, values.min(0, where=measured, initial=np.inf))

@@ -23,7 +23,7 @@ from hsitune.methods.storage import dump_method, load_method
 from hsitune.pipeline.pipeline import Pipeline, stage_params
 from hsitune.workspace import check_format
 
-FORMAT = 1
+FORMAT = 2
 TILE_VALUES = 12_000_000
 TRAINED_ON = "trained-on.safetensors"
 
@@ -62,7 +62,7 @@ class Model:
 
     def predict(self, cube: Any, lidar: np.ndarray | None = None) -> np.ndarray:
         """Class ids for an array (rows × columns × bands) or a scene. No-data is 0."""
-        scene = as_scene(cube, lidar)
+        scene = self.scene_of(cube, lidar)
         ids = np.zeros(scene.size, np.int32)
         for tile in self.tiles(scene):
             ids[tile.rows, tile.columns][tile.wanted] = self.ids(self.classify(tile))
@@ -70,11 +70,18 @@ class Model:
 
     def predict_proba(self, cube: Any, lidar: np.ndarray | None = None) -> np.ndarray:
         """Rows × columns × `classes`. No-data is NaN."""
-        scene = as_scene(cube, lidar)
+        scene = self.scene_of(cube, lidar)
         probabilities = np.full((*scene.size, len(self.classes)), np.nan, np.float32)
         for tile in self.tiles(scene):
             probabilities[tile.rows, tile.columns][tile.wanted] = self.classify(tile)
         return probabilities
+
+    def scene_of(self, cube: Any, lidar: np.ndarray | None = None) -> Scene:
+        """A bare array is in the training file's stored units."""
+        scene = as_scene(cube, lidar)
+        if isinstance(cube, Scene) or not (self.sensor.scale or self.sensor.offset):
+            return scene
+        return self.sensor.stored_alike(scene)
 
     def ids(self, probabilities: np.ndarray) -> np.ndarray:
         return np.array(self.classes, np.int32)[probabilities.argmax(-1)]
@@ -92,7 +99,7 @@ class Model:
 
     def tiles(self, scene: Scene, where: np.ndarray | None = None, side: int | None = None) -> Iterator[Tile]:
         """Each of `windows`, read with its margin."""
-        self.sensor.check(scene)
+        scene = self.sensor.interpret(scene)
         reach = self.window // 2
         for rows, columns in self.windows(scene, where, side):
             above, before = min(rows.start, reach), min(columns.start, reach)
@@ -158,7 +165,7 @@ class Model:
         }
         classes = manifest["classes"]
         return cls(
-            Sensor(**sensor),
+            Sensor(**{"physical": manifest["format"] > 1} | sensor),
             tuple(entry["id"] for entry in classes),
             [Pipeline(*(load_method(files[names[stage]]) for stage in STAGES)) for names in manifest["members"]],
             {entry["id"]: entry["name"] for entry in classes if entry["name"]},

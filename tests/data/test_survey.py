@@ -65,11 +65,16 @@ def test_another_sensor_is_refused_with_both_sides_and_a_small_drift_is_not():
         sensor.check(Scene(scene.cube.transpose(2, 0, 1)))
 
 
-def test_other_units_are_converted_if_both_scales_are_stated_and_otherwise_refused():
+def test_other_units_are_converted_if_either_file_states_them_and_otherwise_refused():
     cube = generate()[0]
-    sensor = survey(Scene(cube * 10_000, scale=1e-4)).sensor
-    check_values(sensor, Scene(cube, scale=1))
-    assert sensor.read(Scene(cube, scale=1)).values == pytest.approx(cube * 10_000)
+    stored = Scene(cube * 10_000 + 1000, scale=1e-4, offset=-0.1)
+    sensor = survey(stored).sensor
+    for scene in stored, Scene(cube * 100, scale=0.01), Scene(stored.cube), Scene(cube):
+        check_values(sensor, scene := sensor.interpret(scene))
+        assert sensor.read(scene).values == pytest.approx(cube, rel=1e-5)
+    for training in cube, cube * 10_000, stored.cube:
+        sensor = survey(Scene(training)).sensor
+        assert sensor.read(sensor.interpret(stored)).values == pytest.approx(training, rel=1e-5)
     check_values(sensor, Scene(cube * 500))
     with pytest.raises(UserError, match="--gain 10000"):
         check_values(sensor, Scene(cube))

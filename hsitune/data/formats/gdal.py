@@ -200,4 +200,6 @@ def _fields(layers: list[Any]) -> dict[str, str]:
     if set(scales := [scale for layer in layers for scale in layer.scales]) != {1}:
         fields["data gain values"] = ",".join(map(str, scales))
         fields.pop("reflectance scale factor", None)
+    if any(offsets := [offset for layer in layers for offset in layer.offsets]):
+        fields["data offset values"] = ",".join(map(str, offsets))
     return fields

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from hsitune.data.units import factor
+
 _NANOMETRES = {"nm": 1, "nano": 1, "mm": 1e6, "milli": 1e6, "cm": 1e7, "centi": 1e7, "angs": 0.1}
 
 
@@ -46,8 +48,18 @@ def nanometres(values: Sequence[float] | np.ndarray, units: str = "") -> tuple[f
     return tuple(np.round(centres * factor, 4).tolist())
 
 
+def calibration(
+    gains: Sequence[float] | np.ndarray, offsets: Sequence[float] | np.ndarray, bands: int
+) -> dict[str, Any]:
+    """A `Scene`'s scale and offset, from one number for all bands or one for each. Either list may be empty."""
+    for name, values in (("gains", gains), ("offsets", offsets)):
+        if not np.isfinite(values).all() or (len(set(values)) > 1 and len(values) != bands):
+            raise ValueError(f"its {len(values)} {name} are not a number for each of its {bands} bands")
+    return {"scale": factor([gain or 1 for gain in gains], 1), "offset": factor(offsets, 0)}
+
+
 def band_facts(fields: Mapping[str, str], bands: int) -> dict[str, Any]:
-    """A `Scene`'s wavelengths, bad bands, scale and notes, from fields named as in an ENVI header."""
+    """A `Scene`'s wavelengths, bad bands, scale, offset and notes, from fields named as in an ENVI header."""
     notes = []
 
     def per_band(key: str) -> list[float]:
@@ -58,12 +70,23 @@ def band_facts(fields: Mapping[str, str], bands: int) -> dict[str, Any]:
         notes.append(f"The file's {key} list has {fault}, and is ignored.")
         return []
 
-    centres, gains = per_band("wavelength"), set(per_band("data gain values"))
-    divisor = numbers(fields.get("reflectance scale factor", ""))
-    scale = (gains.pop() if len(gains) == 1 else 1) / (divisor[0] if divisor and divisor[0] > 0 else 1)
-    return {
+    def stated(key: str) -> np.ndarray:
+        if (values := numbers(fields.get(key, ""))) is None:
+            raise ValueError(f"`{key}` is {fields[key][:40]!r}, which is not a list of numbers")
+        return np.array(values)
+
+    centres = per_band("wavelength")
+    kind = (
+        "data" if "data gain values" in fields or "data reflectance gain values" not in fields else "data reflectance"
+    )
+    gains, offsets = stated(f"{kind} gain values"), stated(f"{kind} offset values")
+    divisor = next((value for value in stated("reflectance scale factor") if 0 < value < np.inf), 1)
+    if kind != "data" or (len(gains) and np.allclose(gains * divisor, 1)):  # the gains say it already
+        divisor = 1
+    bad = {band for band, good in enumerate(per_band("bbl")) if not good}
+    bad.update(np.flatnonzero(gains == 0).tolist() if gains.any() else ())
+    return calibration((gains if gains.any() else np.ones(1)) / divisor, offsets / divisor, bands) | {
         "wavelengths": nanometres(centres, fields.get("wavelength units", "")) if centres else None,
-        "bad_bands": tuple(band for band, good in enumerate(per_band("bbl")) if not good),
-        "scale": scale if 0 < scale < np.inf and scale != 1 else None,
+        "bad_bands": tuple(sorted(bad)),
         "notes": tuple(notes),
     }

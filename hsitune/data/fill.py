@@ -1,0 +1,94 @@
+"""Values that stand for no measurement, whether or not the file says so."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hsitune.data.fingerprints import FEWEST_BANDS, fingerprints
+
+LOWEST = float(np.finfo(np.float32).min)
+RARE = 0.01  # the share of pixels, at either end of a band's range, that may be wild
+ABSURD = 10_000  # times the brightest ordinary pixel
+FEWEST_PIXELS = 20  # from which to say what is ordinary
+MOST_SPECTRA = 8
+
+
+def as_float32(values: np.ndarray | float) -> np.ndarray:
+    """A copy. The lowest float64, a usual no-data value, becomes infinite, and so counts as missing."""
+    with np.errstate(over="ignore"):
+        return np.array(values, np.float32, order="C")
+
+
+def ordinary_range(spectra: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each band's lowest and highest value, but for a few pixels."""
+    ordered, few = np.sort(spectra, axis=0), max(3, int(RARE * len(spectra)))
+    return ordered[few], ordered[-1 - few]
+
+
+@dataclass(frozen=True, eq=False)
+class Fill:
+    """Rules on stored values, as float32."""
+
+    flat: tuple[float, ...] = (-9999, -32768, -32767, 65535, LOWEST, 32767, -999, -99999)  # if in every band
+    limit: float = 1e30  # of a measurement's magnitude
+    spectra: tuple[np.ndarray, ...] = ()  # over all bands; NaN matches anything
+
+    def values(self, values: np.ndarray, nodata: float | None) -> np.ndarray:
+        """Which entries hold no measurement. A lone zero is one, even where zero marks no-data."""
+        missing = ~((values > max(LOWEST, -self.limit)) & (values < self.limit))
+        for fill in {-9999, nodata or -9999}:
+            missing |= values == as_float32(fill)
+        return missing
+
+    def pixels(self, values: np.ndarray, bands: list[int] | slice = slice(None)) -> np.ndarray:
+        """Which pixels are fill as a whole, as the borders of a flight line are. `values` has only `bands`."""
+        filled = np.isin(values[..., 0], as_float32(np.array((0, *self.flat)[values.shape[-1] < 3 :])))
+        suspects = values[filled]
+        filled[filled] = (suspects == suspects[:, :1]).all(-1)
+        for spectrum in (spectrum[bands] for spectrum in self.spectra):
+            if len(telling := np.flatnonzero(~np.isnan(spectrum))):
+                same = values[..., telling[0]] == spectrum[telling[0]]
+                same[same] = (values[same][:, telling] == spectrum[telling]).all(-1)
+                filled |= same
+        return filled
+
+    def blanked(self, stored: np.ndarray, nodata: float | None, shown: np.ndarray | bool = True) -> np.ndarray:
+        """A float32 copy with NaN for no-data. `shown` is the file's mask."""
+        values = as_float32(stored)
+        missing = self.values(values, nodata)
+        missing[self.pixels(values) | np.logical_not(shown)] = True
+        values[missing] = np.nan
+        return values
+
+
+FIRST_RULES = Fill(Fill.flat[:5], np.inf)  # those that models of format 1 were trained under
+
+
+def find_fill(sample: np.ndarray) -> Fill:
+    """What is plainly fill among pixels × bands, in which all that is known to be fill is NaN already."""
+    present = np.isfinite(sample).sum(0)
+    bands = np.flatnonzero(present > present.max(initial=0) / 2)
+    sample = sample[:, bands]
+    sample = sample[np.isfinite(sample).all(1)]
+    _, first, counts = np.unique(fingerprints(sample), return_index=True, return_counts=True)
+    spectra = sample[first]  # each once, so that a wide border weighs no more than a pixel
+    if len(spectra) < FEWEST_PIXELS:
+        return Fill()
+    brightest = float(ordinary_range(np.abs(spectra).max(1))[1])
+    limit = min(Fill.limit, ABSURD * brightest or Fill.limit)
+    low, high = ordinary_range(spectra)
+    if np.count_nonzero(varying := low < high) < 3:
+        return Fill(limit=limit)
+    spectra, low, high = spectra[:, varying], low[varying], high[varying]
+
+    flat = (spectra == spectra[:, :1]).all(1) & (spectra.shape[1] >= FEWEST_BANDS)
+    plain = flat & (flat.mean() < 0.5) & ((spectra[:, 0] < low.min()) | (spectra[:, 0] > high.max()))
+    # Fill that a later step has scaled band by band: far below zero, or one spectrum repeated beyond the ordinary.
+    with np.errstate(over="ignore"):
+        plain |= (spectra < np.minimum(low - (high - low), -np.abs(high) / 2)).all(1)
+        beyond = (spectra < np.minimum(low, 0)) | (spectra > np.abs(high) + 2 * (high - low))
+    plain |= (counts > 2) & beyond.all(1)
+    commonest = np.flatnonzero(plain)[np.argsort(-counts[plain], kind="stable")[:MOST_SPECTRA]]
+    found = np.full((len(commonest), len(present)), np.nan, np.float32)
+    found[:, bands[varying]] = spectra[commonest]
+    return Fill(limit=limit, spectra=tuple(found))
