@@ -9,9 +9,10 @@ from typing import IO
 import numpy as np
 
 from hsitune.data.formats import envi, gdal
-from hsitune.data.lazy import LazyArray
+from hsitune.data.lazy import LazyArray, Window
 from hsitune.data.scene import Georeference, Scene
 from hsitune.data.survey import strips
+from hsitune.data.units import factor
 from hsitune.errors import UserError
 from hsitune.files import replacing
 
@@ -40,13 +41,21 @@ def write_cube(path: str | Path, scene: Scene, bands: Sequence[int]) -> None:
         raise UserError(f"Cannot write bands {picked}: choose from 0 to {scene.bands - 1}.")
     # Neither GeoTIFF nor ENVI has both of these types.
     dtype = np.dtype({"int8": "int16", "float16": "float32"}.get(scene.cube.dtype.name, scene.cube.dtype.name))
-    whole = scene.cube
+    nodata = scene.nodata if _fits(scene.nodata, dtype) else None
+
+    def read(window: Window) -> np.ndarray:
+        values = scene.cube[window[0], window[1]][..., picked]
+        values[np.logical_not(scene.shown(*window[:2]))] = nodata or 0
+        return values
+
     chosen = replace(
         scene,
-        cube=LazyArray((*scene.size, len(picked)), dtype, lambda window: whole[window[0], window[1]][..., picked]),
+        cube=LazyArray((*scene.size, len(picked)), dtype, read),
         wavelengths=scene.wavelengths and tuple(scene.wavelengths[band] for band in picked),
         bad_bands=tuple(place for place, band in enumerate(picked) if band in scene.bad_bands),
-        nodata=scene.nodata if _fits(scene.nodata, dtype) else None,
+        nodata=nodata,
+        scale=factor(scene.units.scale[picked], 1),
+        offset=factor(scene.units.offset[picked], 0),
     )
     parts = ((rows, chosen.cube[rows, :]) for rows in strips(scene))
     try:
@@ -88,8 +97,8 @@ def _write_geotiff(path: Path, scene: Scene, parts: Strips, sources: Sequence[in
         rasterio.open(scratch.absolute(), "w", "GTiff", columns, rows, bands, **options) as file,
     ):
         file.descriptions = [f"Band {band}" for band in sources]
-        if scene.scale:
-            file.scales = [scene.scale] * bands
+        if scene.states_units:
+            file.scales, file.offsets = scene.units.scale.tolist(), scene.units.offset.tolist()
         for band in range(bands):
             file.update_tags(band + 1, bbl=int(band not in scene.bad_bands))
             if scene.wavelengths:
@@ -115,7 +124,7 @@ def _write_envi(path: Path, scene: Scene, parts: Strips, sources: Sequence[int])
         "byte order": int(scene.cube.dtype.str[0] == ">"),
         **map_fields(scene.georeference),
         "data ignore value": scene.nodata,
-        "reflectance scale factor": scene.scale and 1 / scene.scale,
+        **_calibration(scene),
         "band names": braced([f"Band {band}" for band in sources]),
         "wavelength units": scene.wavelengths and "Nanometers",
         "wavelength": scene.wavelengths and braced(scene.wavelengths),
@@ -126,6 +135,13 @@ def _write_envi(path: Path, scene: Scene, parts: Strips, sources: Sequence[int])
         new_header.write_text(text, encoding="utf-8")
         _write_raw(file, scene, parts, interleave)
     Path(f"{binary}.aux.xml").unlink(missing_ok=True)
+
+
+def _calibration(scene: Scene) -> dict[str, object]:
+    if scene.offset or isinstance(scene.scale, tuple):
+        units = scene.units
+        return {"data gain values": braced(units.scale.tolist()), "data offset values": braced(units.offset.tolist())}
+    return {"reflectance scale factor": scene.scale and 1 / scene.scale}
 
 
 def braced(values: Sequence[object]) -> str:

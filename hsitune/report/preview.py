@@ -101,8 +101,8 @@ def read_preview(folder: Path) -> Preview | None:
 def save_preview(plan: Plan, folder: Path) -> None:
     scene, split, labels, stride = plan.scene, plan.splits[0], plan.labels, preview_stride(plan.scene.size)
     # Row by row, since a file on disk would read everything between the rows as well.
-    rows = [scene.cube[row : row + 1, :][0, ::stride].copy() for row in range(0, scene.size[0], stride)]
-    small = Scene(np.stack(rows), scene.wavelengths, nodata=scene.nodata)
+    rows = [scene.physical(slice(row, row + 1))[0, ::stride].copy() for row in range(0, scene.size[0], stride)]
+    small = Scene(np.stack(rows), scene.wavelengths)
     shown = _shown_bands(plan.survey.sensor)
 
     def painted(*layers: tuple[Pixels, Any]) -> np.ndarray:
