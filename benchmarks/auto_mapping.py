@@ -39,7 +39,9 @@ from hsitune.workspace import Workspace
 def plain_features(member: Pipeline, image: Image) -> Image:
     image, smoother = member.reduce.apply(image), member.filter
     if isinstance(smoother, EdgePreserving):
-        return image.with_values(smooth_reference(image.values, smoother.links(image), smoother.taps_for(smoother.radius)))
+        return image.with_values(
+            smooth_reference(image.values, smoother.links(image), smoother.taps_for(smoother.radius))
+        )
     if isinstance(smoother, Gaussian):
         blurred = ndimage.gaussian_filter(image.values, smoother.sigma, radius=smoother.reach, axes=(0, 1))
         return image.with_values(blurred)

@@ -11,7 +11,7 @@ from joblib import Parallel, delayed
 
 from benchmarks.suite.tasks import Task
 from hsitune.data.labels import Labels
-from hsitune.data.nested import FOLDS, nested_split, widest_within_field
+from hsitune.data.nested import FOLDS, GAP, much_within_field, nested_split
 from hsitune.data.scene import Scene
 from hsitune.data.survey import survey
 from hsitune.data.training_set import training_sets
@@ -19,8 +19,10 @@ from hsitune.methods.base import Shape
 from hsitune.pipeline.cache import Cache
 from hsitune.pipeline.pipeline import Params
 from hsitune.pipeline.validation import Validation, refit
+from hsitune.search.evidence import Evidence
 from hsitune.search.portfolio import fitted, stage
 from hsitune.spec.auto_space import auto_block
+from hsitune.spec.plan import WIDEST
 from hsitune.spec.space import Space
 from hsitune.training.context import Context
 
@@ -74,7 +76,9 @@ def settings() -> list[Params]:
     """Some plain models, and for each reducer and filter two models, of which each is drawn as often."""
     rng, pairs = random.Random(0), list(itertools.product(REDUCERS, FILTERS))
     models = itertools.chain.from_iterable(rng.sample(MODELS, len(MODELS)) for _ in itertools.count())
-    return PLAIN + [reduce | smooth | next(models) | {"model.scaling": "root"} for reduce, smooth in pairs for _ in "ab"]
+    return PLAIN + [
+        reduce | smooth | next(models) | {"model.scaling": "root"} for reduce, smooth in pairs for _ in "ab"
+    ]
 
 
 def cache_task(task: Task, file: Path) -> None:
@@ -83,7 +87,7 @@ def cache_task(task: Task, file: Path) -> None:
     split = nested_split(Labels(task.given), found.valid, FOLDS, 0)
     (data,) = training_sets(scene, found.sensor, found.digest, [split], 0)
     shape = Shape(data.image.bands, len(data.classes), 0, min(len(fit) for fit, _ in split.folds))
-    space = Space((auto_block(),), shape, int(min(129, widest_within_field(split))))
+    space = Space((auto_block(),), shape, GAP + 1 if much_within_field(split) else WIDEST)
     scored = rng.permutation(np.flatnonzero(task.scored))[:SCORED]
     places = np.divmod(np.r_[scored, rng.permutation(np.flatnonzero(found.valid))[:MAPPED]], scene.size[1])
     held, outside, seconds, cache = [], [], [], Cache()
@@ -108,6 +112,25 @@ def cache_task(task: Task, file: Path) -> None:
 
 def cache_file(task: Task, folder: Path) -> Path:
     return folder / f"{task.name.replace('/', '-')}.npz"
+
+
+class Cached:
+    """A task's predictions, settings × pixels × classes."""
+
+    def __init__(self, task: Task, folder: Path) -> None:
+        self.task, self.file, labels = task, cache_file(task, folder), Labels(task.given)
+        split = nested_split(labels, np.isfinite(task.cube).all(-1), FOLDS, 0)
+        self.evidence, self.classes = Evidence.on(split, labels), np.unique(split.train.labels)
+        self.settings, self.seconds = json.loads(str(self._read("settings"))), self._read("seconds")
+        self.truth = np.searchsorted(self.classes, self._read("scored_ids"))
+
+    def _read(self, name: str) -> np.ndarray:
+        with np.load(self.file) as stored:
+            return stored[name].astype(np.float32) if name in ("held", "scored", "mapped") else stored[name]
+
+    held = property(lambda self: self._read("held"))
+    scored = property(lambda self: self._read("scored"))
+    mapped = property(lambda self: self._read("mapped"))
 
 
 def cache_tasks(tasks: list[Task], folder: Path) -> None:

@@ -5,10 +5,21 @@ from scipy.ndimage import distance_transform_edt
 from scipy.spatial import KDTree
 
 from hsitune.data.image import Pixels
+from hsitune.data.splits import Split
 
 
 def positions(pixels: Pixels) -> np.ndarray:
     return np.column_stack([pixels.rows, pixels.columns])
+
+
+def context_figures(split: Split, window: int) -> dict[str, float]:
+    """`overlap` and `position_only_oa`. Under a nested split each fold is set against its own training pixels."""
+    pairs = [(split.train, split.test)]
+    if split.nested:
+        pairs = [(split.train[fit], split.train[held]) for fit, held in split.folds]
+    figures = [(overlap(train, test, window), position_only_oa(train, test)) for train, test in pairs]
+    means = np.average(figures, 0, [len(test) for _, test in pairs])
+    return dict(zip(("overlap", "position_only_oa"), means.tolist(), strict=True))
 
 
 def overlap(train: Pixels, test: Pixels, window: int) -> float:

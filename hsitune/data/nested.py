@@ -55,7 +55,10 @@ def nested_split(labels: Labels, valid: np.ndarray, folds: int, seed: int) -> Sp
     side, largest = 3.0, max(UNEVEN * len(pixels) / folds, *(len(held) for _, held in parts))
     while distance < wanted and (side := 1.3 * side) < np.ptp(places, axis=0).max() / 2:
         coarser = dealt(side)
-        if max(len(held) for _, held in coarser) <= largest and (far := _held_distance(places, coarser, rng)) > distance:
+        if (
+            all(len(held) <= largest and len(np.unique(label[fit])) == len(classes) for fit, held in coarser)
+            and (far := _held_distance(places, coarser, rng)) > distance
+        ):
             parts, distance = coarser, far
 
     within = {int(pixels.labels[cut.members[0]]): cut.gap for cut in cuts}
@@ -71,9 +74,9 @@ def nested_split(labels: Labels, valid: np.ndarray, folds: int, seed: int) -> Sp
     return Split(pixels, parts, pixels[np.concatenate([held for _, held in parts])], tuple(within), tuple(notes), True)
 
 
-def widest_within_field(split: Split) -> float:
-    """Where much of the score is within-field, windows keep to the gap, or position alone would win the search."""
-    return GAP + 1 if np.isin(split.train.labels, split.within_field).mean() > SOME else np.inf
+def much_within_field(split: Split) -> bool:
+    """If so, windows must keep to the gap, or position alone would win the search."""
+    return bool(np.isin(split.train.labels, split.within_field).mean() > SOME)
 
 
 def _named(ids: list[int]) -> str:
@@ -117,7 +120,9 @@ def _groups(places: np.ndarray, label: np.ndarray, field: np.ndarray, side: floa
     return np.unique(group, return_inverse=True)[1]
 
 
-def _deal(label: np.ndarray, group: np.ndarray, settled: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray:
+def _deal(
+    label: np.ndarray, group: np.ndarray, settled: np.ndarray, folds: int, rng: np.random.Generator
+) -> np.ndarray:
     """Give each group, the weightiest first, to the fold that has least of its classes."""
     free, weight = settled == folds, 1 / np.bincount(label)[label]
     shares, loads = np.zeros((group.max() + 1, label.max() + 1)), np.zeros((folds + 2, label.max() + 1))
@@ -156,9 +161,7 @@ def _map_distance(places: np.ndarray, valid: np.ndarray, rng: np.random.Generato
     return float(np.median(KDTree(places).query(np.column_stack(np.divmod(flat, valid.shape[1])))[0]))
 
 
-def _held_distance(
-    places: np.ndarray, parts: Parts, rng: np.random.Generator
-) -> float:
+def _held_distance(places: np.ndarray, parts: Parts, rng: np.random.Generator) -> float:
     found = [
         KDTree(places[fit], balanced_tree=False).query(places[_some(held, 1 + SAMPLE * len(held) // len(places), rng)])
         for fit, held in parts

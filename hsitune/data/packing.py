@@ -22,11 +22,11 @@ def is_large(scene: Scene, sensor: Sensor) -> bool:
     return math.prod(scene.size) * pixel_bytes(sensor) > WHOLE_BYTES
 
 
-def image_bytes(scene: Scene, sensor: Sensor, splits: list[Split], margin: int) -> int:
+def image_pixels(scene: Scene, sensor: Sensor, splits: list[Split], margin: int) -> int:
     """About how large an image trials are handed."""
     if not is_large(scene, sensor):
-        return math.prod(scene.size) * pixel_bytes(sensor)
-    return (int(Windows(splits, margin).areas.sum()) + (SAMPLE_GRID * (SAMPLE_SIDE + 1)) ** 2) * pixel_bytes(sensor)
+        return math.prod(scene.size)
+    return int(Windows(splits, margin).areas.sum()) + (SAMPLE_GRID * (SAMPLE_SIDE + 1)) ** 2
 
 
 class Windows:

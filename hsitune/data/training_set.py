@@ -18,6 +18,7 @@ class TrainingSet:
     pixels: Pixels  # positions in `image`; labels are places in `classes`
     classes: np.ndarray  # the user's ids, sorted
     folds: tuple[tuple[np.ndarray, np.ndarray], ...]
+    nested: bool = False  # the validation pixels give the reported score too
 
     @property
     def truth(self) -> np.ndarray:
@@ -35,5 +36,5 @@ def training_sets(scene: Scene, sensor: Sensor, key: str, splits: list[Split], m
     sets = []
     for split, pixels in zip(splits, placed, strict=True):
         classes = np.unique(pixels.labels)
-        sets.append(TrainingSet(image, key, pixels.indexed(classes), classes, split.folds))
+        sets.append(TrainingSet(image, key, pixels.indexed(classes), classes, split.folds, split.nested))
     return sets

@@ -172,6 +172,11 @@ def sample(labels: np.ndarray, most: int, seed: int) -> np.ndarray:
     return np.sort(np.concatenate([own[: max(LEAST_KEPT, round(share * len(own)))] for own in classes]))
 
 
+def pixels_used(model: Classifier, labels: np.ndarray) -> int:
+    """How many of those training pixels it learns from."""
+    return len(sample(labels, getattr(model, "most_pixels", 0) or len(labels), seed=0))
+
+
 def class_means(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return np.stack([features[labels == label].mean(0) for label in range(labels.max() + 1)])
 

@@ -1,11 +1,12 @@
 """How the probabilities of a model's members become its own."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 FLOOR = 1e-4  # added to a probability before its power is taken, so that no member is ever certain
+SAMPLE = 2000  # pixels, which are plenty to fit one number on
 
 
 def tempered(probabilities: np.ndarray, power: float) -> np.ndarray:
@@ -16,8 +17,32 @@ def tempered(probabilities: np.ndarray, power: float) -> np.ndarray:
     return raised / raised.sum(-1, keepdims=True)
 
 
-def reweighed(probabilities: np.ndarray, factors: Iterable[float]) -> np.ndarray:
-    weighed = probabilities * np.fromiter(factors, np.float32)
+def calibrating_power(probabilities: np.ndarray, truth: np.ndarray, top: bool = False) -> float:
+    """Temperature scaling (Guo et al., 2017). With `top`, only the likeliest class's probability has to be right.
+
+    As in Platt's scaling, n pixels that are all right leave a doubt of about 1/n.
+    """
+    from scipy.optimize import minimize_scalar
+
+    every = max(1, len(truth) // SAMPLE)
+    logs, truth = np.log(probabilities[::every].T + np.float32(FLOOR), order="C"), truth[::every]
+    logs -= logs.max(0)
+    doubt = 1 / (len(truth) + 2)
+    lead = (1 - doubt) * logs[truth, np.arange(len(truth))].mean() + doubt * logs.mean()
+    wrong = np.where(logs.argmax(0) == truth, doubt, 1 - doubt)
+
+    def loss(exponent: float) -> float:
+        total = np.exp(np.float32(2**exponent) * logs).sum(0, dtype=np.float64)  # the likeliest class adds 1
+        return np.log(total).mean() - ((wrong * np.log(total - 1 + 1e-12)).mean() if top else 2**exponent * lead)
+
+    return round(float(2 ** minimize_scalar(loss, bounds=(-5, 3), options={"xatol": 0.03}).x), 3)
+
+
+def reweighed(probabilities: np.ndarray, factors: Sequence[float] | np.ndarray) -> np.ndarray:
+    """With each class's odds multiplied by its factor, if there are any."""
+    if not len(factors):
+        return probabilities
+    weighed = probabilities * np.array(factors, np.float32)
     return weighed / weighed.sum(-1, keepdims=True)
 
 
@@ -33,8 +58,15 @@ class Blend:
 
     def finished(self, total: np.ndarray) -> np.ndarray:
         """From the sum of the members' shares."""
-        calibrated = tempered(total, self.power)
-        return reweighed(calibrated, self.factors) if self.factors else calibrated
+        return reweighed(tempered(total, self.power), self.factors)
+
+    def corrected(self, factors: tuple[float, ...]) -> "Blend":
+        """With more factors on top of its own."""
+        both = tuple(np.multiply(self.factors, factors).tolist()) if self.factors and factors else ()
+        return replace(self, factors=both or self.factors or factors)
+
+    def total(self, members: Iterable[np.ndarray]) -> np.ndarray:
+        return np.asarray(sum(self.share(*member) for member in enumerate(members)))
 
     def __call__(self, members: Iterable[np.ndarray]) -> np.ndarray:
-        return self.finished(np.asarray(sum(self.share(*member) for member in enumerate(members))))
+        return self.finished(self.total(members))

@@ -3,9 +3,8 @@
 import hashlib
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import Any, Self
@@ -21,7 +20,8 @@ from hsitune.errors import UserError
 from hsitune.methods.base import STAGES
 from hsitune.methods.plugins import load_plugin, plugin_sources
 from hsitune.methods.storage import dump_method, load_method
-from hsitune.pipeline.pipeline import Pipeline, stage_params
+from hsitune.pipeline.blend import Blend
+from hsitune.pipeline.pipeline import Pipeline
 from hsitune.workspace import check_format
 
 FORMAT = 2
@@ -48,7 +48,7 @@ class Tile:
 
 @dataclass(eq=False)
 class Model:
-    """The mean of its members' probabilities."""
+    """A blend of its members' probabilities. With none, as in format 1, their plain mean."""
 
     sensor: Sensor
     classes: tuple[int, ...]
@@ -56,6 +56,7 @@ class Model:
     names: dict[int, str] = field(default_factory=dict)
     colours: dict[int, tuple[int, int, int]] = field(default_factory=dict)
     trained_on: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint64))  # its training pixels' fingerprints
+    blend: Blend | None = None
 
     @property
     def window(self) -> int:
@@ -121,20 +122,22 @@ class Model:
         total = np.zeros((len(rows), len(self.classes)), np.float32)
         if not len(rows):
             return total
-        for sharers in self._by_preparation:
-            image = sharers[0].filter.apply(sharers[0].reduce.apply(tile.image))
-            for member in sharers:
-                total += member.model.predict(image, rows, columns)
-        return total / len(self.members)
+        for reducing in self._alike("reduce", range(len(self.members))):
+            reduced = self.members[reducing[0]].reduce.apply(tile.image)
+            for filtering in self._alike("filter", reducing):
+                image = self.members[filtering[0]].filter.apply(reduced)
+                for place in filtering:
+                    found = self.members[place].model.predict(image, rows, columns)
+                    total += self.blend.share(place, found) if self.blend else found
+        return self.blend.finished(total) if self.blend else total / len(self.members)
 
-    @cached_property
-    def _by_preparation(self) -> list[list[Pipeline]]:
-        """The members, grouped where they reduce and filter alike."""
-        groups: dict[str, list[Pipeline]] = {}
-        for member in self.members:
-            stages = [(method.name, stage_params(member.params, method.stage)) for method in member.stages[:2]]
-            groups.setdefault(json.dumps(stages), []).append(member)
-        return list(groups.values())
+    def _alike(self, stage: str, places: Iterable[int]) -> Iterable[list[int]]:
+        """Those members, grouped where that stage is the same."""
+        groups: dict[str, list[int]] = {}
+        for place in places:
+            method = getattr(self.members[place], stage)
+            groups.setdefault(json.dumps([method.name, method.params]), []).append(place)
+        return groups.values()
 
     def to_files(self) -> dict[str, bytes]:
         files, members = {}, []
@@ -156,6 +159,7 @@ class Model:
                 {"id": id_, "name": self.names.get(id_), "colour": self.colours.get(id_)} for id_ in self.classes
             ],
             "members": members,
+            "blend": self.blend and asdict(self.blend),
             "plugins": list(plugins),
         }
         return files | plugins | {"model.json": json.dumps(manifest).encode()}
@@ -166,16 +170,14 @@ class Model:
         check_format(manifest.get("format"), FORMAT, "The model")
         for name in manifest["plugins"]:
             load_plugin(files[name].decode(), name)
-        sensor: dict[str, Any] = {
-            name: tuple(value) if isinstance(value, list) else value for name, value in manifest["sensor"].items()
-        }
         classes = manifest["classes"]
         return cls(
-            Sensor(**{"physical": manifest["format"] > 1} | sensor),
+            Sensor(**{"physical": manifest["format"] > 1} | _frozen(manifest["sensor"])),
             tuple(entry["id"] for entry in classes),
             [Pipeline(*(load_method(files[names[stage]]) for stage in STAGES)) for names in manifest["members"]],
             {entry["id"]: entry["name"] for entry in classes if entry["name"]},
             {entry["id"]: tuple(entry["colour"]) for entry in classes if entry["colour"]},
+            blend=Blend(**_frozen(manifest["blend"])) if manifest.get("blend") else None,
             **(safetensors.numpy.load(files[TRAINED_ON]) if TRAINED_ON in files else {}),
         )
 
@@ -187,6 +189,10 @@ class Model:
     @classmethod
     def load(cls, folder: Path) -> Self:
         return cls.from_files({path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()})
+
+
+def _frozen(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}
 
 
 def as_scene(cube: Any, lidar: np.ndarray | None = None) -> Scene:

@@ -11,11 +11,12 @@ import torch
 
 from hsitune.data.training_set import TrainingSet
 from hsitune.methods.base import Shape
+from hsitune.pipeline.blend import calibrating_power, tempered
 from hsitune.pipeline.cache import Cache
 from hsitune.pipeline.pipeline import Params, Pipeline
 from hsitune.training.context import Context
 from hsitune.training.loop import Diverged
-from hsitune.training.metrics import validation_scores
+from hsitune.training.metrics import brier, validation_scores
 
 COSTS = ("n_bands", "model_size", "predict_time")
 
@@ -29,6 +30,7 @@ class Progress:
     scores: dict[str, float] = field(default_factory=dict)  # at that epoch, over the folds so far
     costs: dict[str, float] = field(default_factory=dict)  # predict_time is in seconds per million pixels
     curves: dict[str, list[float]] = field(default_factory=dict)  # by step: loss, each score, and the best objective
+    losses: list[float] = field(default_factory=list)  # at the end: each fold's part of the calibrated Brier score
 
     @property
     def step(self) -> int:
@@ -43,7 +45,7 @@ class Validation:
         self.data, self.objective, self.context, self.cache = data, objective, context, cache
         self.progress = Progress(len(data.folds) * self.pipeline.model.steps)
         self.probabilities = np.empty(0)  # of `data.truth`'s pixels so far, at the best epoch
-        self._by_epoch: dict[int, np.ndarray] = {}  # the same for every epoch, while folds remain
+        self._by_epoch: dict[int, np.ndarray] = {}  # the same for every epoch, while it may be needed
         self._resume: dict[str, Any] | None = None
 
     def __iter__(self) -> Iterator[Progress]:
@@ -58,8 +60,10 @@ class Validation:
                 start = time.perf_counter()
                 probabilities = model.predict(image, held.rows, held.columns)
                 seconds = time.perf_counter() - start
-                self._record(epoch, loss, probabilities, keep=fold + 1 < len(data.folds))
+                self._record(epoch, loss, probabilities, keep=data.nested or fold + 1 < len(data.folds))
                 self._record_costs(seconds / len(held) * 1e6)
+                if self.progress.step == self.progress.steps:
+                    self._finish()
                 yield self.progress
             done = 0
 
@@ -77,6 +81,26 @@ class Validation:
         points = scores | {"best": progress.scores[self.objective]} | ({} if loss is None else {"loss": loss})
         for name, value in points.items():
             progress.curves.setdefault(name, []).append(value)
+
+    def _finish(self) -> None:
+        truth, ends = self.data.truth, np.cumsum([len(held) for _, held in self.data.folds])
+        folds = np.split(np.arange(len(truth)), ends[:-1])
+        if self.data.nested and len(self._by_epoch) > 1:
+            # A fold is scored at the epoch that the others would choose, or the best of many would flatter it.
+            epochs, parts = list(self._by_epoch.values())[::-1], []
+            for own in folds:
+                rest = np.delete(np.arange(len(truth)), own)
+                scores = [validation_scores(truth[rest], found[rest])[self.objective] for found in epochs]
+                parts.append(epochs[np.argmax(scores)][own])
+            self.probabilities = np.concatenate(parts)
+        for own in folds:
+            found = tempered(self.probabilities[own], calibrating_power(self.probabilities[own], truth[own]))
+            self.progress.losses.append(float(brier(truth[own], found).sum() / len(truth)))
+
+    @property
+    def latest(self) -> np.ndarray:
+        """Under a nested split: the probabilities of the folds so far at the last epoch, which no score chose."""
+        return self._by_epoch[(self.progress.step - 1) % self.pipeline.model.steps + 1]
 
     def _record_costs(self, predict_time: float) -> None:
         costs = self.progress.costs

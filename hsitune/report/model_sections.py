@@ -7,8 +7,9 @@ import numpy as np
 
 from hsitune.methods.selector import Selector
 from hsitune.report.band_plot import band_figure
+from hsitune.report.colours import class_colours
 from hsitune.report.comparison import printed_tables, rows
-from hsitune.report.preview import TEST, TRAIN, VALIDATION, finalist_file, preview_stride
+from hsitune.report.preview import FIRST_FOLD, TEST, TRAIN, VALIDATION, finalist_file, preview_stride
 from hsitune.report.record import Record
 from hsitune.report.result import Finalist, Result
 from hsitune.report.section import Figure, Section, coloured, picture
@@ -36,7 +37,7 @@ def scene(record: Record) -> Iterator[Section]:
         picture("labels", coloured(preview.labels, preview.colours), "Labels"),
     ]
     if result:
-        tested = " as tested, before its refit on every label" * (result.final_fit == "all")
+        tested = " as tested, before its refit on every label" * result.refitted
         figures.append(_map(record, result.best, "map", f"The winner's map{tested}"))
     text = "{:,} × {:,} pixels and {} bands".format(*preview.shape)
     if (stride := preview_stride((preview.shape[0], preview.shape[1]))) > 1:
@@ -45,8 +46,23 @@ def scene(record: Record) -> Iterator[Section]:
     yield Section("Map" if result else "Scene", f"{text}. {preview.credit}", figures, legend=legend, layout="scenes")
 
 
+def _folds(record: Record) -> Section:
+    counts = record.preview.split
+    colours = class_colours(np.arange(1, counts["folds"] + 1), {})
+    drawn = coloured(record.preview.sets, {FIRST_FOLD + fold - 1: colour for fold, colour in colours.items()})
+    text = (
+        f"Protocol nested: {counts['test']:,} pixels in {counts['folds']} folds. Each fold is scored by the models "
+        "that the other folds trained and chose. The registered model then learns from them all."
+    )
+    legend = [(f"fold {fold}", colour) for fold, colour in colours.items()]
+    return Section("Split", text, [picture("split", drawn, "The folds")], legend=legend, layout="scenes")
+
+
 def split(record: Record) -> Iterator[Section]:
     preview, counts = record.preview, record.preview.split
+    if preview.spec["split"]["protocol"] == "nested":
+        yield _folds(record)
+        return
     if counts["folds"] == 1:
         titles = {
             TRAIN: f"{counts['train'] - counts['validation']:,} to train trials on",
@@ -98,7 +114,8 @@ def features(record: Record) -> Iterator[Section]:
         series.append(Series(points.tolist(), title, place, colour=colour, notes=[(x, y, str(id_))]))
     text = f"A t-SNE of {embedding.source}{_whose(record.result)}, for {len(embedding.labels):,} test pixels. "
     text += "Classes that mix here are hard to tell apart. Distances between clusters mean little."
-    text += " This model has since been refitted on those pixels too." * (record.result.final_fit == "all")
+    if record.result.refitted or record.result.split.protocol == "nested":
+        text += " This model has since been refitted on those pixels too."
     yield Section("Features", text, [Figure("t-sne", chart(series, "t-SNE", "", (820, 520), axes=False))])
 
 

@@ -10,9 +10,9 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from hsitune.data.context import overlap, position_only_oa
+from hsitune.data.context import context_figures
 from hsitune.data.labels import class_sizes
-from hsitune.data.packing import image_bytes
+from hsitune.data.packing import pixel_bytes
 from hsitune.spec.affordable import widest_window
 from hsitune.spec.plan import Plan
 
@@ -50,11 +50,7 @@ def overview(plan: Plan) -> dict[str, Any]:
         "classes": classes,
         "split": {"protocol": plan.spec.split.protocol, "hash": plan.split_hash(0), "folds": len(split.folds)}
         | {name: len(part) for name, part in sets.items()}
-        | {
-            "window": window,
-            "overlap": overlap(split.train, split.test, window),
-            "position_only_oa": position_only_oa(split.train, split.test),
-        },
+        | {"window": window, **context_figures(split, window)},
         "space": space,
         "search": {
             "trials": search.trials,
@@ -66,16 +62,18 @@ def overview(plan: Plan) -> dict[str, Any]:
         "resources": {
             "machine": machine,
             "trial": asked,
-            "image_bytes": image_bytes(plan.scene, sensor, plan.splits, plan.space.widest // 2),
+            "image_bytes": plan.space.shape.pixels * pixel_bytes(sensor),
         },
         "notes": [*plan.notes, *short],
     }
 
 
 def print_overview(found: dict[str, Any], console: Console) -> None:
-    counts = ("labelled", "train", "validation", "test")
+    counts = {"labelled": "labelled", "train": "training", "validation": "of them validation", "test": "test"}
+    if found["split"]["protocol"] == "nested":
+        counts = {"labelled": "labelled", "train": "training", "test": "scored"}
     table = Table("class", "name", box=box.SIMPLE_HEAD)
-    for heading in ("labelled", "training", "of them validation", "test"):
+    for heading in counts.values():
         table.add_column(heading, justify="right")
     for row in found["classes"]:
         name = row["name"] + " (within-field)" * row["within_field"]
@@ -96,6 +94,8 @@ def _lines(found: dict[str, Any]) -> list[tuple[str, str]]:
         "Context": "{overlap:.1%} of test windows overlap a training window at the widest ({window} pixels). "
         "Position alone scores {position_only_oa:.1%}.".format(**split),
     }
+    if split["protocol"] == "nested":
+        lines["Split"] = "nested: {train:,} training pixels, and {test:,} of them scored{0}".format(folds, **split)
     space = []
     for block in found["space"]:
         for stage, methods in block.items():

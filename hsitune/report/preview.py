@@ -14,19 +14,19 @@ from hsitune.data.image import Pixels
 from hsitune.data.labels import to_raster
 from hsitune.data.scene import Scene
 from hsitune.data.sensor import Sensor
-from hsitune.data.splits import digest
 from hsitune.files import write_whole
 from hsitune.methods.selector import Selector
 from hsitune.pipeline.band_selection import BandStudy
 from hsitune.report.colours import Colour, class_colours
 from hsitune.report.result import Finalist
 from hsitune.spec.plan import Plan
+from hsitune.spec.schema import HELD_OUT_KEYS
 from hsitune.workspace import check_format
 
-FORMAT = 1
+FORMAT = 2
 PREVIEW_PIXELS = 256 * 256
 INFRARED = (850, 650, 550)  # nanometres shown as red, green and blue
-TRAIN, VALIDATION, TEST = 1, 2, 3
+TRAIN, VALIDATION, TEST, FIRST_FOLD = 1, 2, 3, 4
 
 
 def preview_stride(size: tuple[int, int]) -> int:
@@ -35,7 +35,7 @@ def preview_stride(size: tuple[int, int]) -> int:
 
 def finalist_file(folder: Path, finalist: Finalist, suffix: str) -> Path:
     """Where a study keeps a finalist's scores (.json) and its small map (.npy)."""
-    return folder / "tested" / f"{digest(np.array(finalist.members))}{suffix}"
+    return folder / "tested" / f"{finalist.key}{suffix}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ class Preview:
     shown: list[int]  # the bands of `picture`
     picture: np.ndarray  # this and the next two are at `preview_stride`
     labels: np.ndarray
-    sets: np.ndarray  # 0, TRAIN, VALIDATION or TEST
+    sets: np.ndarray  # 0, TRAIN, VALIDATION or TEST; under `nested`, 0 or a fold's number from FIRST_FOLD
     curves: np.ndarray  # each band's mean and entropy, if the space selects bands
 
     @property
@@ -113,7 +113,9 @@ def save_preview(plan: Plan, folder: Path) -> None:
         return cells
 
     labelled = Pixels.of(labels.ids)
-    held = [(split.validation, VALIDATION)] * (len(split.folds) == 1)
+    sets = [(split.test, TEST), (split.train, TRAIN), *[(split.validation, VALIDATION)] * (len(split.folds) == 1)]
+    if split.nested:
+        sets = [(split.train[held], FIRST_FOLD + fold) for fold, (_, held) in enumerate(split.folds)]
     colours = class_colours(split.train.labels, labels.colours)  # as in the model's own maps
     colours = class_colours(np.unique(labelled.labels), labels.colours | colours)
     counts = {"train": len(split.train), "validation": len(split.validation), "test": len(split.test)}
@@ -130,7 +132,7 @@ def save_preview(plan: Plan, folder: Path) -> None:
         shown=shown,
         picture=_stretched(small.cube[:, :][..., shown], plan.survey.valid[::stride, ::stride]),
         labels=painted((labelled, to_raster(labelled.labels))),
-        sets=painted((split.test, TEST), (split.train, TRAIN), *held),
+        sets=painted(*sets),
         curves=_curves(plan, small),
     )
     write_arrays(folder / "preview.npz", vars(preview))
@@ -140,6 +142,8 @@ def _resolved(plan: Plan) -> dict[str, Any]:
     spec = plan.spec.model_dump(mode="json", exclude_none=True)
     # A key that is absent from `data` means "as the file says", which no default can stand for.
     spec["data"] = [data.model_dump(mode="json", exclude_unset=True) for data in plan.spec.data]
+    if plan.splits[0].nested:
+        spec["split"] = {key: value for key, value in spec["split"].items() if key not in HELD_OUT_KEYS}
     return spec
 
 

@@ -2,15 +2,18 @@
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from pydantic import BaseModel, Field
 
+from hsitune.data.splits import digest
+from hsitune.pipeline.blend import Blend
 from hsitune.report.scores import Scores
 from hsitune.report.trials import Trial
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Counts(BaseModel):
@@ -30,10 +33,11 @@ class SplitSummary(BaseModel):
     overlap: float  # the share of test windows that share a pixel with a training window
     position_only_oa: float  # from giving each test pixel its nearest training pixel's label
     within_field: list[int]  # classes tested on a field that they were also trained on
+    scattered: bool = False  # the labels are points rather than fields
 
 
 class Finalist(BaseModel):
-    """The best of a group: one trial, or the mean of several."""
+    """The best of a group: one trial, or a blend of several."""
 
     trial: int  # the best member, whose `params` and `epoch` these are
     params: dict[str, Any]
@@ -41,6 +45,11 @@ class Finalist(BaseModel):
     members: list[int]
     validation: dict[str, float]
     costs: dict[str, float]
+    blend: Blend | None = None  # of the members; in format 1 they are averaged, uncalibrated
+
+    @property
+    def key(self) -> str:
+        return digest(np.array(self.members), *([repr(self.blend)] if self.blend else []))
 
 
 class Baseline(BaseModel):
@@ -68,6 +77,8 @@ class Tested(BaseModel):
     size: int  # numbers in the model: a network's parameters
     train_seconds: float
     test_seconds: float
+    mapped: dict[int, float] = {}  # each class's share of the map
+    factors: tuple[float, ...] = ()  # that correct the classes' odds, beyond the finalist's own
 
 
 class Promotion(BaseModel):
@@ -89,6 +100,8 @@ class Result(BaseModel):
     test: Scores
     times_tested: int  # how many models this workspace has scored on this test set
     final_fit: str  # `all`: the registered model was refitted on every label after the test
+    fitted_on: int | None = None  # the labelled pixels behind the registered model; unknown in format 1
+    mapped: dict[int, float] = {}  # each class's share of the map
     split: SplitSummary
     model: str = ""  # models:/NAME/VERSION
     promotion: Promotion | None = None
@@ -97,6 +110,11 @@ class Result(BaseModel):
     notes: list[str] = []
     advice: list[str] = []  # what limited the search
     history: list[Trial] = Field(default=[], exclude=True, repr=False)
+
+    @property
+    def refitted(self) -> bool:
+        """Whether the registered model is another than the one that was tested."""
+        return self.final_fit == "all" and self.split.protocol != "nested"
 
     def to_dataframe(self) -> "DataFrame":
         """A row for each trial, with its scores and parameters."""

@@ -26,7 +26,7 @@ def leaderboard(record: Record) -> Iterator[Section]:
             Measure(record.score(trial), None, 2),
             Measure(trial.scores["brier"], None, 3),
             Measure(trial.seconds, None, 1),
-            describe(trial.params) + (" (winner)" if len(members) == 1 else " (averaged)") * (trial.number in members),
+            describe(trial.params) + (" (winner)" if len(members) == 1 else " (blended)") * (trial.number in members),
         ]
         for place, trial in enumerate(record.ranking, 1)
         if place <= LEADERS or trial.number in members

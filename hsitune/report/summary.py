@@ -10,9 +10,11 @@ from rich.table import Table
 from hsitune.report.comparison import printed_tables
 from hsitune.report.pareto import pareto_table
 from hsitune.report.result import Result
-from hsitune.report.scores import Scores
+from hsitune.report.scores import ClassScores, Scores
 from hsitune.report.trials import describe, stage_names
 from hsitune.workspace import Workspace
+
+UNLIKE = 0.1  # of the points that would have to change class to have the map's shares
 
 
 def class_table(scores: Scores, within_field: list[int] | None = None) -> Table:
@@ -50,14 +52,44 @@ def _tuning_lines(result: Result) -> list[tuple[str, str]]:
     return [("Tuning", text)]
 
 
+def _title(row: ClassScores) -> str:
+    return f"{row.id} ({row.name})" if row.name else str(row.id)
+
+
+def _share_lines(result: Result) -> list[tuple[str, str]]:
+    """What the OA is of, where points misstate the classes' shares."""
+    rows = [row for row in result.test.classes if row.pixels]
+    gaps = [row.pixels / result.split.test - result.mapped.get(row.id, 0) for row in rows]
+    if not (result.split.protocol == "nested" and result.split.scattered and sum(map(abs, gaps)) / 2 > UNLIKE):
+        return []
+    row = rows[max(range(len(rows)), key=lambda place: abs(gaps[place]))]
+    by_area = sum(result.mapped.get(row.id, 0) * row.recall for row in rows)
+    text = (
+        f"That OA is of the labelled points, not of the map's area: class {_title(row)} is "
+        f"{row.pixels / result.split.test:.0%} of the points and {result.mapped.get(row.id, 0):.0%} of the map. "
+        f"With the classes in the map's shares it would be about {by_area:.0%}."
+    )
+    return [("Shares", text)]
+
+
+def _missed_lines(result: Result) -> list[tuple[str, str]]:
+    rows = [row for row in result.test.classes if row.pixels and not row.recall]
+    text = f"Class{'es' * (len(rows) > 1)} {', '.join(map(_title, rows))}: no test pixel was right. Label more."
+    return [("Not found", text)] * bool(rows)
+
+
 def summary_lines(result: Result) -> list[tuple[str, str]]:
     best, split, counts, objective = result.best, result.split, result.trials, result.objectives[0]
     winner = f"trial {best.trial}: {describe(best.params)}"
     if "model.epochs" in best.params:
         winner += f", stopped at epoch {best.epoch}"
     if len(best.members) > 1:
-        winner = f"the mean of {len(best.members)} trials, led by {winner}"
+        winner = f"a blend of {len(best.members)} trials, led by {winner}"
     times = "once" if result.times_tested == 1 else f"{result.times_tested} times"
+    tested = f"This workspace has scored its test set {times}."
+    if split.protocol == "nested":
+        tested = f"Each of {split.folds} folds was scored by what the others chose, and the model then learned from "
+        tested += f"{result.fitted_on:,} pixels. The interval is for as much new ground."
     lines = [
         (
             "Trials",
@@ -68,10 +100,9 @@ def summary_lines(result: Result) -> list[tuple[str, str]]:
         ("Validation", f"{objective} {best.validation[objective]:.2%} on {split.validation:,} pixels"),
         *_tuning_lines(result),
         ("Test", f"{headline(result.test)} on {split.test:,} pixels"),
-        (
-            "Split",
-            f"{split.protocol}, {split.train:,} training pixels. This workspace has scored its test set {times}.",
-        ),
+        *_share_lines(result),
+        *_missed_lines(result),
+        ("Split", f"{split.protocol}, {split.train:,} training pixels. {tested}"),
         (
             "Context",
             f"{split.overlap:.1%} of test windows ({split.window} × {split.window} pixels) overlap a training window. "
@@ -80,7 +111,7 @@ def summary_lines(result: Result) -> list[tuple[str, str]]:
     ]
     if result.promotion:
         lines.append(("Model", f"{result.model} is the {result.promotion.alias}: {result.promotion.reason}"))
-    if result.final_fit == "all":
+    if result.refitted:
         lines.append(("Note", "It was then refitted on every label. The test score is from before that refit."))
     return lines + [("Note", text) for text in result.advice]
 

@@ -1,6 +1,7 @@
 """One trial, as the study keeps it."""
 
 from collections.abc import Container
+from dataclasses import replace
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
@@ -24,6 +25,7 @@ class Trial(BaseModel):
     started: float = 0.0  # Unix time
     seconds: float = 0.0
     clock: float = 0.0  # seconds of searching when it ended
+    blind: int | None = None  # if scores steered its proposal: the one fold whose scores did not
 
     @property
     def scores(self) -> dict[str, float]:
@@ -32,6 +34,14 @@ class Trial(BaseModel):
     @property
     def stages(self) -> str:
         return stage_names(self.params)
+
+    def with_scores(self, scores: dict[str, float]) -> "Trial":
+        return self.model_copy(update={"progress": replace(self.progress, scores=scores)})
+
+    def loss(self, without: int | None = None) -> float:
+        """The calibrated Brier score, less one fold's part."""
+        losses = self.progress.losses or [self.scores["brier"]]  # format 1 has only the plain score
+        return sum(loss for fold, loss in enumerate(losses) if fold != without)
 
     def objectives(self, names: list[str]) -> tuple[float, ...]:
         """Higher is better, so costs are negated."""

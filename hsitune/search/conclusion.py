@@ -2,14 +2,17 @@
 
 import io
 from collections import Counter
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
-from hsitune.data.context import overlap, position_only_oa
+from hsitune.data.context import context_figures
 from hsitune.data.splits import digest
+from hsitune.data.training_set import TrainingSet
 from hsitune.errors import UserError
 from hsitune.files import write_whole
+from hsitune.methods.classifier import pixels_used
 from hsitune.pipeline.model import Model
 from hsitune.report.pareto import pareto_front
 from hsitune.report.preview import finalist_file
@@ -18,8 +21,9 @@ from hsitune.report.result import Counts, Finalist, Result, SplitSummary, Tested
 from hsitune.report.trials import Trial
 from hsitune.search.advice import advice
 from hsitune.search.cluster import Cluster
-from hsitune.search.final_test import FinalTest
-from hsitune.search.finalists import Jury, decode_predictions, named_finalist, single
+from hsitune.search.ensembling import SHORTLIST
+from hsitune.search.final_test import FinalTest, nested_scores
+from hsitune.search.finalists import Jury, decode_predictions, named_trial, single
 from hsitune.search.study import Study
 from hsitune.search.worker import Job
 from hsitune.spec.plan import Plan
@@ -29,29 +33,31 @@ from hsitune.workspace import Workspace
 class Conclusion:
     def __init__(self, workspace: Workspace, study: Study, job: Job, chosen: int | None) -> None:
         self.workspace, self.study, self.plan, self.job = workspace, study, study.plan, job
+        self.named = None if chosen is None else named_trial(self.plan, study.trials, chosen)
+        self.predictions = lru_cache(4 * SHORTLIST)(self._predictions)
         self.juries = self._juries()
         self.finalists = {group: finalist for group, jury in self.juries.items() if (finalist := jury.finalist())}
         contenders = [group for group in self.finalists if not self.plan.groups[group].split]
         if not contenders:
             reasons = Counter(trial.reason for trial in study.trials)
             raise UserError(f"Every trial failed, most often with: {reasons.most_common(1)[0][0]}")
-        self.winner = max(contenders, key=self._rank)
-        if chosen is not None:
-            finalist = named_finalist(self.plan, study.trials, chosen)
-            self.winner = study.trials[chosen].group
-            self.finalists[self.winner] = finalist
+        self.winner = self.named.group if self.named else max(contenders, key=self._rank)
 
     def _juries(self) -> dict[int, Jury]:
         groups: dict[int, list[Trial]] = {}
         for trial in self.study.trials:
             groups.setdefault(trial.group, []).append(trial)
-        plan = self.plan
-        return {group: Jury(plan, plan.groups[group], groups[group], self.predictions) for group in sorted(groups)}
+        juries = {
+            group: Jury(self.plan, self.plan.groups[group], groups[group], lambda trial: self.predictions(trial.number))
+            for group in sorted(groups)
+        }
+        if self.named:
+            juries[self.named.group].named = self.named
+        return juries
 
-    def predictions(self, trial: Trial) -> np.ndarray:
-        classes = len(self.job.sets[self.plan.groups[trial.group].split].classes)
-        content = self.job.store.get(f"predictions-{trial.number}") or b""
-        return decode_predictions(content, classes)
+    def _predictions(self, number: int) -> np.ndarray:
+        classes = len(self.job.sets[self.plan.groups[self.study.trials[number].group].split].classes)
+        return decode_predictions((self.study.store / f"predictions-{number}").read_bytes(), classes)
 
     def _rank(self, group: int) -> tuple[float, ...]:
         finalist = self.finalists[group]
@@ -60,7 +66,7 @@ class Conclusion:
         return leader.state == "complete", finalist.validation[self.plan.objective], *rank[1:]
 
     def _key(self, group: int) -> str:
-        return digest(self.plan.identity, np.array(self.finalists[group].members))
+        return digest(self.plan.identity, self.finalists[group].key)
 
     @property
     def key(self) -> str:
@@ -71,7 +77,7 @@ class Conclusion:
         return finalist_file(self.study.folder, self.finalists[group], suffix)
 
     def conclude(self, cluster: Cluster, display: Display) -> tuple[Result, Model]:
-        model = self._test(cluster, display)
+        model, data = self._test(cluster, display)
         tested = {
             group: Tested.model_validate_json(self._file(group, ".json").read_bytes()) for group in self.finalists
         }
@@ -79,6 +85,13 @@ class Conclusion:
         plan, trials = self.plan, self.study.trials
         states = Counter(trial.state for trial in trials)
         missing = [group.label for index, group in enumerate(plan.groups) if index not in tested]
+        winner, rivals = tested[self.winner], [self.juries[group] for group in tested if not plan.groups[group].split]
+        model.blend = model.blend and model.blend.corrected(winner.factors)
+        # Choosing the best group is a choice too.
+        chose_group = plan.splits[0].nested and len(rivals) > 1 and not self.named and self.juries[self.winner].verdict
+        scores = nested_scores(rivals, winner.factors) if chose_group else winner.test
+        summary = split_summary(plan, winner.window, self.juries[self.winner].evidence.scattered)
+        summary.test = sum(row.pixels for row in scores.classes)
         result = Result(
             name=plan.spec.name,
             study=plan.identity,
@@ -88,14 +101,16 @@ class Conclusion:
             search_seconds=max(trial.clock for trial in trials),
             best=self.finalists[self.winner],
             baseline=self.juries[self.winner].baseline(self.finalists[self.winner]),
-            test=tested[self.winner].test,
+            test=scores,
             times_tested=max(count for group, count in times.items() if not plan.groups[group].repeat),
             final_fit=plan.spec.search.final_fit,
-            split=split_summary(plan, tested[self.winner].window),
+            fitted_on=max(pixels_used(member.model, data.pixels.labels) for member in model.members),
+            mapped=winner.mapped,
+            split=summary,
             comparison=list(tested.values()) if len(plan.groups) > 1 else [],
             pareto=self._pareto(),
             notes=[*plan.notes, *(f"Every trial of {label} failed." for label in missing)],
-            advice=list(advice(self.juries[self.winner], self.finalists[self.winner])),
+            advice=list(advice(self.juries[self.winner])),
         )
         return result, model
 
@@ -104,32 +119,38 @@ class Conclusion:
         trials = [trial for trial in self.study.trials if not self.plan.groups[trial.group].split]
         return list(map(single, pareto_front(trials, objectives))) if len(objectives) > 1 else []
 
-    def _test(self, cluster: Cluster, display: Display) -> Model:
-        """Test each finalist that has not been, and return the model to register."""
-        plan = self.plan
+    def _test(self, cluster: Cluster, display: Display) -> tuple[Model, TrainingSet]:
+        """Test each finalist that has not been. Return the model to register, and what it was fitted on."""
+        plan, nested = self.plan, self.plan.splits[0].nested
         groups = [group for group in self.finalists if group == self.winner or not self._file(group, ".json").exists()]
         display.say(f"Refitting and testing {'the winner' if len(groups) == 1 else f'{len(groups)} finalists'}.")
         final = FinalTest(self.study, self.job, cluster, [self.finalists[group] for group in groups])
-        work = [(self.finalists[group], self.job.sets[plan.groups[group].split]) for group in groups]
+        sets = {group: self.job.sets[plan.groups[group].split] for group in groups}
+        data = sets[self.winner]
+        if plan.spec.fits_every_label and len(data.pixels) < np.count_nonzero(plan.labels.ids):
+            data = plan.every_label()
+        if nested:  # its score owes nothing to the refit, which may so take every label at once
+            sets[self.winner] = data
+        work = [(self.finalists[group], sets[group]) for group in groups]
         for group, (model, seconds) in zip(groups, final.refit(work), strict=True):
             if group == self.winner:
                 winner = model
-            if not self._file(group, ".json").exists():
-                tested, preview = final.test(group, self.finalists[group], model, seconds)
+            if nested or not self._file(group, ".json").exists():
+                tested, preview = final.test(group, self.juries[group], self.finalists[group], model, seconds)
                 np.save(buffer := io.BytesIO(), preview)
                 write_whole(self._file(group, ".npy"), buffer.getvalue())
                 write_whole(self._file(group, ".json"), tested.model_dump_json().encode())
-        if plan.spec.search.final_fit == "all":
+        if data is not sets[self.winner]:
             display.say("Refitting the winner on every label.")
-            ((winner, _),) = final.refit([(self.finalists[self.winner], plan.every_label())])
-        return winner
+            ((winner, _),) = final.refit([(self.finalists[self.winner], data)])
+        return winner, data
 
     def _count_test(self, group: int) -> int:
         test = self.plan.splits[self.plan.groups[group].split].test
         return self.workspace.count_test(digest(self.plan.survey.digest, test), self._key(group))
 
 
-def split_summary(plan: Plan, window: int) -> SplitSummary:
+def split_summary(plan: Plan, window: int, scattered: bool) -> SplitSummary:
     split = plan.splits[0]
     return SplitSummary(
         protocol=plan.spec.split.protocol,
@@ -139,7 +160,7 @@ def split_summary(plan: Plan, window: int) -> SplitSummary:
         folds=len(split.folds),
         test=len(split.test),
         window=window,
-        overlap=overlap(split.train, split.test, window),
-        position_only_oa=position_only_oa(split.train, split.test),
+        **context_figures(split, window),
+        scattered=scattered,
         within_field=list(split.within_field),
     )

@@ -39,7 +39,9 @@ class Driver:
         ]
         self.pruner = Pruner(objectives)
         models = [option.method for block in plan.space.blocks for option in block.options["model"]]
-        self._prunes = len(plan.splits[0].folds) > 1 or any("epochs" in model.parameters for model in models)
+        self._prunes = (len(plan.splits[0].folds) > 1 and not plan.splits[0].nested) or any(
+            "epochs" in model.parameters for model in models
+        )
         self.groups: list[list[Trial]] = [[] for _ in plan.groups]
         self._spent = [0.0] * len(plan.groups)
         for trial in study.trials:
@@ -110,7 +112,14 @@ class Driver:
                 finished = self.settled if isinstance(proposer, Strategy) else self.exhausted
                 (self._need_gpu if cpu_only else finished).add(group)
                 continue
-            trial = Trial(number=number, group=group, block=setting.block, params=setting.params, started=time.time())
+            trial = Trial(
+                number=number,
+                group=group,
+                block=setting.block,
+                params=setting.params,
+                started=time.time(),
+                blind=setting.blind,
+            )
             self.study.start(trial)
             trials.append(trial)
             return trial
@@ -139,9 +148,9 @@ class Driver:
 
     def _reason_to_stop(self, trial: Trial) -> str | None:
         if isinstance(proposer := self.proposers[trial.group], Strategy):
-            reason = proposer.reason_to_stop(trial, time.time() - trial.started)
-            if reason or "model.epochs" not in trial.params:
-                return reason
+            return proposer.reason_to_stop(trial, time.time() - trial.started)
+        if self.study.plan.splits[0].nested and "model.epochs" not in trial.params:
+            return None  # the survivors would owe their place to folds that they are then scored on
         return self.pruner.reason_to_stop(trial, self.groups[trial.group], self._visible(trial.number))
 
     def end(self, trial: Trial, state: State, reason: str = "") -> None:

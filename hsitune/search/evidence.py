@@ -5,33 +5,50 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hsitune.data.labels import to_raster
-from hsitune.data.splits import field_numbers, fields
+from hsitune.data.labels import Labels, to_raster
+from hsitune.data.splits import Split, field_numbers, fields
+from hsitune.report.scores import blocks
 from hsitune.spec.plan import Plan
 
-FEW_FIELDS = 30  # with fewer, a search fits the validation fields' accidents
+POINT = 3  # pixels, which a point and any that touch it stay under on average
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
     truth: np.ndarray  # as `TrainingSet.truth`
     field: np.ndarray  # each validation pixel's, from 0
+    block: np.ndarray  # its square, of about 40
+    fold: np.ndarray
 
     @classmethod
     def of(cls, plan: Plan, index: int) -> "Evidence":
-        """Under `spatial` the fields are the labels' own. Otherwise they are a fold's pixels that touch."""
         split = plan.splits[index]
+        return cls.on(split, plan.labels, plan.spec.split.protocol in ("nested", "spatial"))
+
+    @classmethod
+    def on(cls, split: Split, labels: Labels, whole_fields: bool = True) -> "Evidence":
+        """If the split does not keep the labels' fields whole, a field is a fold's pixels that touch."""
         pixels = split.validation
-        if plan.spec.split.protocol == "spatial":
-            numbers = field_numbers(plan.labels, pixels)
+        if whole_fields:
+            numbers = field_numbers(labels, pixels)
         else:
             parts = []
             for fold, (_, held) in enumerate(split.folds):
-                own, ids = split.train[held], np.zeros_like(plan.labels.ids)
+                own, ids = split.train[held], np.zeros_like(labels.ids)
                 ids[own.rows, own.columns] = to_raster(own.labels)
                 parts.append(fields(ids)[own.rows, own.columns].astype(np.int64) * len(split.folds) + fold)
             numbers = np.concatenate(parts)
-        return cls(pixels.indexed(np.unique(split.train.labels)).labels, np.unique(numbers, return_inverse=True)[1])
+        truth, field = pixels.indexed(np.unique(split.train.labels)).labels, np.unique(numbers, return_inverse=True)[1]
+        sizes = [len(held) for _, held in split.folds]
+        return cls(truth, field, blocks(pixels), np.repeat(np.arange(len(sizes)), sizes))
+
+    def __getitem__(self, index: np.ndarray) -> "Evidence":
+        return Evidence(self.truth[index], self.field[index], self.block[index], self.fold[index])
+
+    @property
+    def weights(self) -> np.ndarray:
+        """A field counts by the root of its size: for more than one pixel, and for less than all of its own."""
+        return np.bincount(self.field)[self.field] ** -0.5
 
     @property
     def fields(self) -> float:
@@ -40,11 +57,12 @@ class Evidence:
         return float(sizes.sum() ** 2 / np.square(sizes).sum())
 
     @property
-    def scant(self) -> bool:
-        return self.fields < FEW_FIELDS
+    def scattered(self) -> bool:
+        """Whether the labels are points rather than fields."""
+        return len(self.field) < POINT * (self.field.max() + 1)
 
-    def gain(self, ours: np.ndarray, theirs: np.ndarray, confidence: float = 0.95) -> tuple[float, float]:
-        """The first probabilities' lead in OA, and the half-width of its interval, with errors clustered by field."""
+    def gain(self, ours: np.ndarray, theirs: np.ndarray) -> tuple[float, float]:
+        """The first probabilities' lead in OA, and half its 95% interval, with errors clustered by field."""
         from scipy.special import stdtrit
 
         leads = (ours.argmax(1) == self.truth).astype(np.float64) - (theirs.argmax(1) == self.truth)
@@ -53,10 +71,4 @@ class Evidence:
             return mean, 1.0
         variance = np.square(np.bincount(self.field, leads - mean)).sum() * count / (count - 1)
         error = math.sqrt(variance) / len(leads)
-        return mean, min(1.0, float(stdtrit(count - 1, (1 + confidence) / 2)) * error)
-
-
-def out_of_reach(score: float, leader: float, pixels: int) -> bool:
-    """Whether a score on that many pixels is too far behind for its setting to win, or to join the finalists."""
-    error = min(max(1 - leader, 0), 1)
-    return leader - score > min(error / 2, 0.08) + 2 * math.sqrt(error * (1 - error) / pixels + pixels**-2)
+        return mean, min(1.0, float(stdtrit(count - 1, 0.975)) * error)

@@ -69,6 +69,9 @@ def write_report(folder: Path, write: Callable[[bytes], None], say: Say) -> None
         if record.model and not record.embedding:
             with _optional("The t-SNE is left out, as it needs the study's own scene", note):
                 spec = json.loads((folder / "study.json").read_bytes())["spec"]
+                spec["split"] = spec.get("split", {}) | {
+                    "protocol": result.split.protocol
+                }  # format 1's default differs
                 record.embedding = embed(folder, result, record.model, spec)
     page = build_page(record)
     write(page.html.encode())

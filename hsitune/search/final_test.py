@@ -8,16 +8,20 @@ import numpy as np
 import ray
 
 from hsitune.data.fingerprints import telling_fingerprints
-from hsitune.data.labels import from_raster, to_raster
+from hsitune.data.labels import class_sizes, from_raster, to_raster
 from hsitune.data.splits import digest
 from hsitune.data.training_set import TrainingSet
+from hsitune.pipeline.blend import reweighed
 from hsitune.pipeline.model import Model
-from hsitune.pipeline.pipeline import Pipeline
+from hsitune.pipeline.pipeline import Params, Pipeline
 from hsitune.report.mapping import paired
 from hsitune.report.preview import preview_stride
 from hsitune.report.result import Finalist, Tested
-from hsitune.report.scores import score
+from hsitune.report.scores import Scores, score
 from hsitune.search.cluster import Cluster
+from hsitune.search.ensembling import share_factors
+from hsitune.search.finalists import Jury, nested_probabilities
+from hsitune.search.portfolio import for_refit
 from hsitune.search.resources import MOST_THREADS, Request
 from hsitune.search.study import Study
 from hsitune.search.tasks import Tasks
@@ -59,7 +63,7 @@ class FinalTest:
         job = replace(self.job, sets=sets)
         shared = job if self.here or not missing else ray.put(job)
         calls = [
-            (shared, key, self.trials[number].params, self.trials[number].progress.epoch, sets.index(data))
+            (shared, key, self._params(number), self.trials[number].progress.epoch, sets.index(data))
             for key, (number, data) in missing.items()
         ]
         fits = self.fitter.map(refit_member, calls)
@@ -73,27 +77,64 @@ class FinalTest:
             members, seconds = [member for member, _ in fitted], [took for _, took in fitted]
             needs = sensor if any(member.model.shape.lidar for member in members) else replace(sensor, lidar=0)
             seen = telling_fingerprints(data.image.values[data.pixels.rows, data.pixels.columns])
-            yield Model(needs, tuple(data.classes.tolist()), members, labels.names, labels.colours, seen), sum(seconds)
+            classes = tuple(data.classes.tolist())
+            yield Model(needs, classes, members, labels.names, labels.colours, seen, finalist.blend), sum(seconds)
 
-    def test(self, group: int, finalist: Finalist, model: Model, train_seconds: float) -> tuple[Tested, np.ndarray]:
-        """The scores, by the path that `hsitune predict` takes, and a small map of the whole scene."""
+    def _params(self, number: int) -> Params:
+        return for_refit(self.trials[number].params) if self.plan.auto else self.trials[number].params
+
+    def test(
+        self, group: int, jury: Jury, finalist: Finalist, model: Model, seconds: float
+    ) -> tuple[Tested, np.ndarray]:
+        """The scores, and a small map of the whole scene, both by the path that `hsitune predict` takes."""
         about, scene, labels = self.plan.groups[group], self.plan.scene, self.plan.labels
-        test, stride = self.plan.splits[about.split].test, preview_stride(scene.size)
-        wanted = np.zeros(scene.size, bool)
-        wanted[test.rows, test.columns] = wanted[::stride, ::stride] = True
-        ids, seconds = np.zeros(scene.size, np.int32), 0.0
-        for tile, (found, took) in paired(model.tiles(scene, wanted), partial(self.tester.classify, model)):
+        split, stride = self.plan.splits[about.split], preview_stride(scene.size)
+        shown = np.zeros(scene.size, bool)
+        shown[::stride, ::stride] = True
+        wanted = shown.copy()
+        wanted[split.test.rows, split.test.columns] |= not split.nested
+        ids, took = np.zeros(scene.size, np.int32), 0.0
+        small = np.zeros((*shown[::stride, ::stride].shape, len(model.classes)), np.float32)
+        for tile, (found, lasted) in paired(model.tiles(scene, wanted), partial(self.tester.classify, model)):
             ids[tile.rows, tile.columns][tile.wanted] = to_raster(model.ids(found))
-            seconds += took
+            rows, columns = np.nonzero(tile.wanted) + np.array([[tile.rows.start], [tile.columns.start]])
+            kept = shown[rows, columns]
+            small[rows[kept] // stride, columns[kept] // stride] = found[kept]
+            took += lasted
+        picture = ids[::stride, ::stride].copy()
+        mapped, factors = small[picture != 0], ()
+        if self._corrects_shares(jury) and jury.verdict and len(mapped):
+            factors = tuple(share_factors(mapped, jury.verdict.probabilities).tolist())
+            picture[picture != 0] = to_raster(model.ids(reweighed(mapped, factors)))
+        if split.nested:
+            scores = nested_scores([jury], factors)
+        else:
+            scores = score(split.test, from_raster(ids[split.test.rows, split.test.columns]), labels.ids, labels.names)
+        sizes = class_sizes(picture)
         tested = Tested(
             group=group,
             label=about.label,
             repeat=about.repeat,
             finalist=finalist,
-            test=score(test, from_raster(ids[test.rows, test.columns]), labels.ids, labels.names),
+            test=scores,
             window=model.window,
             size=sum(member.model.size for member in model.members),
-            train_seconds=train_seconds,
-            test_seconds=seconds * len(test) / np.count_nonzero(ids),
+            train_seconds=seconds,
+            test_seconds=took * len(split.test) / max(1, np.count_nonzero(ids)),
+            mapped={id_: sizes.get(id_, 0) / max(1, len(mapped)) for id_ in model.classes},
+            factors=factors,
         )
-        return tested, ids[::stride, ::stride]
+        return tested, picture
+
+    def _corrects_shares(self, jury: Jury) -> bool:
+        """Points are often a quota for each class. Fields are left alone: their ground may be unlike the rest."""
+        by_area = self.plan.objective in ("oa", "kappa")
+        return self.plan.splits[0].nested and jury.weighs and by_area and jury.evidence.scattered
+
+
+def nested_scores(juries: list[Jury], factors: tuple[float, ...]) -> Scores:
+    """The scores of choosing among those groups' trials, which lie on one split."""
+    plan, probabilities = juries[0].plan, nested_probabilities(juries)
+    split, reached = plan.splits[juries[0].group.split], np.arange(len(probabilities))
+    predicted = np.unique(split.train.labels)[reweighed(probabilities, factors).argmax(1)]
+    return score(split.test[reached], predicted, plan.labels.ids, plan.labels.names, juries[0].evidence.fold[reached])

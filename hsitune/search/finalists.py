@@ -1,25 +1,22 @@
 """Choosing each group's finalist, on validation pixels alone."""
 
-import json
-import math
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from hsitune.errors import UserError
-from hsitune.pipeline.pipeline import Params, Pipeline, stage_params
+from hsitune.pipeline.blend import Blend
 from hsitune.report.result import Baseline, Finalist
 from hsitune.report.trials import Trial, ranked
-from hsitune.search.evidence import Evidence, out_of_reach
-from hsitune.search.portfolio import STEADY, WIDE, fitted
-from hsitune.search.prices import finishing_allowance
+from hsitune.search.ensembling import NEARLY, SHORTLIST, averaged, finding_every_class, missed, selected
+from hsitune.search.evidence import Evidence
 from hsitune.spec.plan import Group, Plan
 from hsitune.training.metrics import validation_scores
 
-AUTO_MEMBERS = 10
-SURE = 0.99  # the confidence with which searched trials must win to displace the starting settings
+MOST_MEMBERS, FEWEST_MEMBERS = 12, 2  # in `auto`'s blend
+MEMBER_PIXELS = 20_000_000  # members × the scene's pixels, which the time to map it follows
 
 # A complete trial's out-of-fold probabilities, validation pixels × classes.
 Predictions = Callable[[Trial], np.ndarray]
@@ -41,8 +38,12 @@ def single(trial: Trial) -> Finalist:
     )
 
 
-def _kind(trial: Trial) -> str:
-    return json.dumps(stage_params(trial.params, "filter") or trial.stages)
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    members: list[Trial]
+    blend: Blend
+    probabilities: np.ndarray  # at every validation pixel
+    score: float  # the objective, on the pixels that decided
 
 
 @dataclass
@@ -53,6 +54,7 @@ class Jury:
     group: Group
     trials: list[Trial]
     predictions: Predictions
+    named: Trial | None = None  # the user's choice, which stands
 
     @cached_property
     def evidence(self) -> Evidence:
@@ -60,103 +62,85 @@ class Jury:
 
     @cached_property
     def ranking(self) -> list[Trial]:
-        return ranked(self.trials, list(self.plan.spec.search.objective))
+        return [self.named] if self.named else ranked(self.trials, self._objectives)
+
+    @property
+    def _objectives(self) -> list[str]:
+        return list(self.plan.spec.search.objective)
+
+    @property
+    def weighs(self) -> bool:
+        """Whether it blends trials by their merit."""
+        return self.plan.ensemble == "auto" and len(self._objectives) == 1 and not self.named
+
+    @cached_property
+    def verdict(self) -> Verdict | None:
+        """None unless a trial is complete."""
+        return self._judge(None) if self.ranking and self.ranking[0].state == "complete" else None
 
     def finalist(self) -> Finalist | None:
-        """The best trial, or the mean of several. None if all failed."""
-        if not self.ranking:
-            return None
-        ensemble, members = self.plan.ensemble, self.ranking[:1]
-        if members[0].state == "complete" and ensemble != "auto":
-            members = self.ranking[: int(ensemble)]
-        elif members[0].state == "complete" and len(self.plan.spec.search.objective) == 1:
-            members = self.steady if self.keeps_steady else self._varied
-        finalist = single(members[0])
-        if len(members) > 1:
-            finalist.members = [trial.number for trial in members]
-            finalist.validation = validation_scores(self.evidence.truth, self._mean(members))
+        """None if all failed."""
+        if not (verdict := self.verdict):
+            return single(self.ranking[0]) if self.ranking else None
+        finalist = single(verdict.members[0])
+        finalist.members, finalist.blend = [trial.number for trial in verdict.members], verdict.blend
+        if len(verdict.members) > 1 or verdict.blend.factors:
+            finalist.validation = validation_scores(self.evidence.truth, verdict.probabilities)
             for cost in ("model_size", "predict_time"):
-                finalist.costs = finalist.costs | {cost: sum(trial.progress.costs[cost] for trial in members)}
+                finalist.costs = finalist.costs | {cost: sum(trial.progress.costs[cost] for trial in verdict.members)}
         return finalist
 
-    def _mean(self, members: list[Trial]) -> np.ndarray:
-        return np.mean([self.predictions(trial) for trial in members], 0)
-
     @cached_property
-    def _varied(self) -> list[Trial]:
-        """Searched trials and the best starting settings, unless the searched ones do clearly better alone.
+    def blind_verdicts(self) -> list[Verdict]:
+        """For each fold, what would have been chosen without it."""
+        return [self._judge(fold) for fold in np.unique(self.evidence.fold).tolist()]
 
-        No score chose the starting settings, so theirs owe nothing to luck. The leader's does, and more so the longer
-        the search, so they are not judged against it.
-        """
-        starters = [] if self.evidence.scant else self._starters((*WIDE, *STEADY))
-        searched = self._filled([])
-        if not starters:
-            return searched
-        mixed = self._filled(self._as_good(starters, starters[0])[: AUTO_MEMBERS // 2])
-        gain, noise = self.evidence.gain(self._mean(searched), self._mean(mixed), SURE)
-        return searched if gain > noise else mixed
+    def _judge(self, without: int | None) -> Verdict:
+        """Neither the fold's labels nor any trial that they helped to propose play a part."""
+        seen = self.evidence.fold != without
+        seen |= not seen.any()
+        evidence, trials = self.evidence[seen], self.ranking
+        if without is not None:
+            trials = [trial for trial in trials if trial.blind in (None, without)] or trials
+        if self.weighs:
+            trials = sorted(trials, key=lambda trial: (trial.loss(without), trial.number))[:SHORTLIST]
+            found = [self.predictions(trial)[seen] for trial in trials]
+            places, blend = selected(found, evidence, self._most_members)
+            members = [trials[place] for place in places]
+            if self.plan.objective == "oa":
+                factors = finding_every_class(blend([found[place] for place in places]), evidence.truth)
+                blend = replace(blend, factors=factors)
+        else:
+            members = self._best([self._rescored(trial, seen) for trial in trials], seen)
+            blend = averaged([self.predictions(trial)[seen] for trial in members], evidence.truth)
+        probabilities = blend(map(self.predictions, members))
+        score = validation_scores(evidence.truth, probabilities[seen])[self.plan.objective]
+        return Verdict(members, blend, probabilities, score)
 
-    def _filled(self, given: list[Trial]) -> list[Trial]:
-        """The leader, those given, then the best trials with a filter of their own, since unlike filters err apart."""
-        leader, objective, pixels = self.ranking[0], self.plan.objective, len(self.evidence.truth)
-        chosen = {trial.number: trial for trial in (leader, *given)}
-        kinds = set(map(_kind, chosen.values()))
-        for trial in self.ranking:
-            if out_of_reach(trial.scores[objective], leader.scores[objective], pixels):
-                break
-            if (kind := _kind(trial)) not in kinds:
-                kinds.add(kind)
-                chosen[trial.number] = trial
-        return self._affordable(chosen.values())
+    @property
+    def _most_members(self) -> int:
+        rows, columns = self.plan.scene.size
+        return int(np.clip(MEMBER_PIXELS // (rows * columns), FEWEST_MEMBERS, MOST_MEMBERS))
 
-    @cached_property
-    def steady(self) -> list[Trial]:
-        """The steady starting settings, less any that is plainly worse than the best of them."""
-        own = self._starters(STEADY)
-        return own and self._affordable(self._as_good(own, own[0]))
+    def _rescored(self, trial: Trial, seen: np.ndarray) -> Trial:
+        if seen.all():
+            return trial
+        return trial.with_scores(validation_scores(self.evidence.truth[seen], self.predictions(trial)[seen]))
 
-    def _starters(self, portfolio: Iterable[Params]) -> list[Trial]:
-        if not self.plan.auto:
-            return []
-        pixels = len(self.plan.splits[self.group.split].train)
-        settings = [fitted(self.group.space, params, pixels).params for params in portfolio]
-        return [trial for trial in self.ranking if trial.params in settings and trial.state == "complete"]
-
-    def _as_good(self, trials: list[Trial], best: Trial) -> list[Trial]:
-        gains = (self.evidence.gain(self.predictions(best), self.predictions(trial)) for trial in trials)
-        return [trial for trial, (gain, noise) in zip(trials, gains, strict=True) if gain <= noise]
-
-    @cached_property
-    def keeps_steady(self) -> bool:
-        """Among hundreds of trials, some fit a few validation fields by luck. Those must win clearly, or not at all."""
-        chooses = self.plan.ensemble == "auto" and len(self.plan.spec.search.objective) == 1
-        if not (chooses and self.evidence.scant and self.steady):
-            return False
-        gain, noise = self.evidence.gain(self._mean(self._varied), self._mean(self.steady), SURE)
-        return gain <= noise
-
-    def _affordable(self, candidates: Iterable[Trial]) -> list[Trial]:
-        """The first, and as many of the rest as can be refitted and tested soon after a search with a time limit."""
-        split, members = self.plan.splits[self.group.split], list[Trial]()
-        left = finishing_allowance(self.plan.spec.search.seconds) if self.plan.spec.search.seconds else math.inf
-        for trial in candidates:
-            seconds = trial.seconds / len(split.folds) * len(split.train) / len(split.folds[0][0])
-            if Pipeline.of(trial.params).model.uses_gpu:
-                seconds += trial.progress.costs["predict_time"] * len(split.test) / 1e6
-            if seconds <= left or not members:
-                members.append(trial)
-                left -= seconds
-            if len(members) == AUTO_MEMBERS:
-                break
-        return members
+    def _best(self, trials: list[Trial], seen: np.ndarray) -> list[Trial]:
+        """By OA alone, a trial that finds more classes goes before one that is only a little better."""
+        ranking, count = ranked(trials, self._objectives), self.plan.ensemble
+        if self._objectives == ["oa"]:
+            near = sum(trial.scores["oa"] >= ranking[0].scores["oa"] - NEARLY for trial in ranking)
+            truth = self.evidence.truth[seen]
+            ranking[:near] = sorted(ranking[:near], key=lambda trial: len(missed(self.predictions(trial)[seen], truth)))
+        return ranking[: count if isinstance(count, int) else 1]
 
     def baseline(self, finalist: Finalist) -> Baseline | None:
         """The finalist beside the group's first trial, which has the defaults. None unless both are complete."""
-        first, members = self.trials[0], [trial for trial in self.trials if trial.number in finalist.members]
-        if any(trial.state != "complete" for trial in (first, *members)):
+        if not self.verdict or (first := self.trials[0]).state != "complete":
             return None
-        _, noise = self.evidence.gain(self._mean(members), self.predictions(first))
+        _, noise = self.evidence.gain(self.verdict.probabilities, self.predictions(first))
         gain = finalist.validation["oa"] - first.scores["oa"]
         return Baseline(
             trial=first.number,
@@ -170,9 +154,18 @@ class Jury:
         )
 
 
-def named_finalist(plan: Plan, trials: list[Trial], number: int) -> Finalist:
+def nested_probabilities(juries: list[Jury]) -> np.ndarray:
+    """Each fold's probabilities from the group and the blend that the other folds chose."""
+    if not (complete := [jury for jury in juries if jury.verdict]):
+        return juries[0].predictions(juries[0].ranking[0])  # the folds that it reached, at its last epoch
+    rounds = zip(*(jury.blind_verdicts for jury in complete), strict=True)
+    best = (max(verdicts, key=lambda verdict: verdict.score) for verdicts in rounds)
+    return np.concatenate([verdict.probabilities[juries[0].evidence.fold == k] for k, verdict in enumerate(best)])
+
+
+def named_trial(plan: Plan, trials: list[Trial], number: int) -> Trial:
     """The trial that the user asked to register."""
     eligible = [trial.number for trial in trials if trial.state == "complete" and not plan.groups[trial.group].split]
     if number not in eligible:
         raise UserError(f"--trial {number} is not a complete trial on the first split. Choose from: {eligible[:50]}.")
-    return single(trials[number])
+    return trials[number]

@@ -1,4 +1,4 @@
-"""The settings that `space: auto` starts from, and how it fits any setting to the data and the split."""
+"""How `space: auto` fits a setting to the data and the split, and how it first tries a method."""
 
 from typing import Any
 
@@ -6,10 +6,13 @@ from hsitune.methods.base import Method
 from hsitune.methods.classifier import PixelClassifier
 from hsitune.methods.network import Network
 from hsitune.methods.parameters import Range
+from hsitune.methods.reducer import SizedReducer
 from hsitune.pipeline.pipeline import Params, Pipeline
 from hsitune.spec.space import Option, Setting, Space
 
 MOST_PIXELS = 1500  # that a slow classifier takes in a fold of a trial
+MOST_IN_REFIT = 10_000
+FEWEST_BANDS = 12  # to which a reducer is cut, where a large scene has no room for their stack
 WIDEST_PATCH = 11  # in a network's first trial
 PASSES = 20_000  # training pixels × epochs in a network's trial; a GPU gets three times as many
 # These are tried before the other networks, as they are cheap or did well with few labels.
@@ -20,40 +23,16 @@ def stage(which: str, name: str, **values: Any) -> Params:
     return {which: name} | {f"{which}.{key}": value for key, value in values.items()}
 
 
-def _mnf(n_bands: int) -> Params:
-    return stage("reduce", "mnf", n_bands=n_bands)
-
-
-def _edges(radius: int, passes: int, contrast: float, guides: int, sharpness: float = 1.0) -> Params:
-    values = {"radius": radius, "passes": passes, "contrast": contrast, "guides": guides, "sharpness": sharpness}
-    return stage("filter", "edge_preserving", **values)
-
-
 BASELINE = stage("model", "svm")
-# These carry over to fields that they were not trained on, and fit the default gap.
-STEADY = (
-    stage("model", "svm", vote=5),
-    _mnf(20) | _edges(5, 3, 3.0, 5) | stage("model", "qda", pooling=1000.0),
-    _mnf(30) | _edges(3, 2, 3.0, 5) | stage("model", "extra_trees", vote=2),
-    stage("model", "logistic", iterations=100, vote=5),
-    stage("model", "svm", C=1000.0, gamma=0.1, vote=5),
-    stage("model", "svm", C=10.0, gamma=3.0, vote=5),
-)
-# These smooth over whole fields, which pays where every field has a few labels.
-WIDE = (
-    _mnf(60) | _edges(30, 5, 2.2, 8) | BASELINE,
-    _mnf(30) | _edges(30, 5, 3.0, 8, 2.0) | BASELINE,
-    _mnf(45) | _edges(36, 3, 3.0, 2) | BASELINE,
-    _mnf(45) | _edges(36, 3, 3.0, 2) | stage("model", "extra_trees"),
-    _mnf(20) | _edges(12, 3, 3.0, 4) | BASELINE,
-    _mnf(20) | _edges(12, 3, 3.0, 4) | stage("model", "logistic", C=10.0, iterations=100),
-    stage("reduce", "pca", n_bands=20) | _edges(6, 2, 2.0, 3) | stage("model", "svm", gamma=0.3),
-)
 
 
 def fitted(space: Space, params: Params, pixels: int) -> Setting:
     """The nearest setting that suits the bands, the window limit and that many training pixels."""
     pipeline = Pipeline.of(params)
+    while isinstance(pipeline.reduce, SizedReducer) and pipeline.filter.problem(pipeline.reduced(space.shape)):
+        if pipeline.reduce.n_bands <= FEWEST_BANDS:
+            break
+        pipeline.reduce.n_bands = pipeline.reduce.n_bands * 3 // 4
     for method, given in pipeline.inputs(space.shape):
         vars(method).update(method.defaults_for(given))
     if isinstance(pipeline.model, PixelClassifier):
@@ -68,6 +47,11 @@ def fitted(space: Space, params: Params, pixels: int) -> Setting:
         else:
             break
     return space.complete(0, pipeline.params)
+
+
+def for_refit(params: Params) -> Params:
+    """The sample that kept a trial quick gives way to far more pixels."""
+    return params | {"model.most_pixels": MOST_IN_REFIT} if params.get("model.most_pixels") == MOST_PIXELS else params
 
 
 def first_try(option: Option, parent: Params, pixels: int, gpu: bool) -> Params:
@@ -89,4 +73,4 @@ def first_try(option: Option, parent: Params, pixels: int, gpu: bool) -> Params:
         "augment": True,
         "label_smoothing": 0.1,
     }
-    return _mnf(max(20, method.min_bands)) | stage("model", method.name, **recipe)
+    return stage("reduce", "mnf", n_bands=max(20, method.min_bands)) | stage("model", method.name, **recipe)

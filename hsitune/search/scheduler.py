@@ -84,7 +84,9 @@ class _Searcher(tune.search.SearchAlgorithm):
         self.busy[slot] += 1
         split, must_score = self.driver.study.plan.groups[trial.group].split, not self.driver.has_score(trial.group)
         request = slot if uses_gpu else self.plain
-        return TuneTrial(Order(trial.number, trial.params, split, request, self.driver.remaining, must_score), slot)
+        may_win = not any(other.state == "complete" for other in self.driver.groups[trial.group])
+        order = Order(trial.number, trial.params, split, request, self.driver.remaining, must_score, may_win)
+        return TuneTrial(order, slot)
 
     def _queue(self, trial: Trial) -> None:
         self.waiting.append((trial, Pipeline.of(trial.params).uses_gpu))

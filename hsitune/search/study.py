@@ -18,7 +18,7 @@ from hsitune.search.proposer import distributions
 from hsitune.spec.plan import Plan
 from hsitune.workspace import Workspace, check_format
 
-FORMAT = 1
+FORMAT = 2
 STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
 
 

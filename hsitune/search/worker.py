@@ -67,12 +67,17 @@ class Order:
     request: Request
     seconds: float = math.inf  # that are left of the search
     must_score: bool = False  # its first step runs whatever the time, as its group has no score yet
+    may_win: bool = False  # even if it is cut short, as its group has no complete trial yet
 
 
 def run_trial(job: Job, order: Order) -> Iterator[Report]:
     """Whatever the trial raises becomes its last report, so that it fails alone and the worker lives on."""
     node, progress = ray.get_runtime_context().get_node_id(), Progress()
     deadline = time.monotonic() + order.seconds
+
+    def keep(probabilities: np.ndarray) -> None:
+        job.store.put(f"predictions-{order.number}", probabilities.astype("<f2").tobytes())
+
     try:
         use_threads(order.request.cpu)
         torch.cuda.empty_cache()  # what the last trial held, for the others on the card
@@ -90,8 +95,10 @@ def run_trial(job: Job, order: Order) -> Iterator[Report]:
                 torch.save(validation.snapshot(), buffer := io.BytesIO())
                 job.store.put(checkpoint, buffer.getvalue())
                 saved = time.monotonic()
+            if order.may_win and validation.data.nested:
+                keep(validation.latest)
             yield Report(progress, node)
-        job.store.put(f"predictions-{order.number}", validation.probabilities.astype("<f2").tobytes())
+        keep(validation.probabilities)
         yield Report(progress, node, "complete")
     except OutOfTime:
         yield Report(progress, node, "pruned", OUT_OF_TIME)

@@ -18,8 +18,9 @@ from hsitune.spec.schema import Spec
 from hsitune.spec.space import Block, Space
 from hsitune.spec.space_parser import is_auto
 
-MOST_BY_DEFAULT = 20_000  # training pixels under `spatial`
+MOST_BY_DEFAULT = 20_000  # training pixels under `nested` and `spatial`
 MOST = 60_000  # under a protocol that names its pixels or their number, and in the final fit on every label
+MOST_IN_AUTO = 250_000  # in the final fit of `auto`, whose slow members take a sample
 LEAST_IN_A_CLASS = 100  # that thinning leaves to each set
 NARROWEST_AUTO = 11
 
@@ -36,22 +37,23 @@ def affordable(
             widest = max(NARROWEST_AUTO, widest * 3 // 4)
         limited = f", so auto keeps to windows up to {widest} pixels wide" if widest < reach else ""
         notes.append(f"The scene is large: trials get the windows around training pixels and a sample of it{limited}.")
-    most = MOST_BY_DEFAULT if spec.split.protocol == "spatial" else MOST
+    most = MOST_BY_DEFAULT if spec.split.protocol in ("nested", "spatial") else MOST
     kept = _thinned(scene, sensor, splits, widest, most, spec.split.seed)
     if (after := len(kept[0].train)) < (before := len(splits[0].train)):
         notes.append(f"To fit in memory and time, the {before:,} training pixels are thinned at random to {after:,}.")
-    if spec.search.final_fit == "all" and scene.labels:
-        after, before = len(every_label(scene, sensor, widest).train), int(np.count_nonzero(scene.labels.ids))
+    if spec.fits_every_label and scene.labels:
+        after, before = len(every_label(spec, scene, sensor, widest).train), int(np.count_nonzero(scene.labels.ids))
         if after < before:
             notes.append(f"To fit in memory and time, the final fit takes {after:,} of the {before:,} labelled pixels.")
     return kept, widest, notes
 
 
-def every_label(scene: Scene, sensor: Sensor, widest: int) -> Split:
-    """What `final_fit: all` trains on."""
+def every_label(spec: Spec, scene: Scene, sensor: Sensor, widest: int) -> Split:
+    """What the registered model is fitted on, if `Spec.fits_every_label`."""
     assert scene.labels is not None
     pixels = Pixels.of(scene.labels.ids)
-    return _thinned(scene, sensor, [Split(pixels, (), pixels[np.arange(0)])], widest, MOST, seed=0)[0]
+    most = MOST_IN_AUTO if is_auto(spec.space) else MOST
+    return _thinned(scene, sensor, [Split(pixels, (), pixels[np.arange(0)])], widest, most, seed=0)[0]
 
 
 def _thinned(scene: Scene, sensor: Sensor, splits: list[Split], widest: int, most: int, seed: int) -> list[Split]:

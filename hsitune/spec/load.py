@@ -36,6 +36,8 @@ def validate(document: Document) -> Spec:
             choices = f", or name a fixed split ({', '.join(fixed)})" if fixed else ""
             raise document.error(("split",), f"with protocol masks, give a test file as well as train{choices}.")
         split.train, split.test = absolute(split.train, "split", "train"), absolute(split.test, "split", "test")
+    if spec.search.portfolio:
+        spec.search.portfolio = absolute(spec.search.portfolio, "search", "portfolio")
     spec.plugins = [Path(absolute(name, "plugins", index)) for index, name in enumerate(spec.plugins)]
     return spec
 

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 
 from hsitune.data.labels import Labels
+from hsitune.data.nested import GAP, much_within_field
+from hsitune.data.packing import image_pixels
 from hsitune.data.scene import Scene
 from hsitune.data.splits import Split, digest
 from hsitune.data.survey import Survey
@@ -18,7 +20,9 @@ from hsitune.data.training_set import TrainingSet, training_sets
 from hsitune.errors import UserError
 from hsitune.methods.base import Shape
 from hsitune.methods.plugins import load_plugin_files, plugin_sources
+from hsitune.pipeline.pipeline import Params
 from hsitune.spec.affordable import affordable, every_label
+from hsitune.spec.auto_space import read_portfolio
 from hsitune.spec.document import read_document
 from hsitune.spec.feasibility import feasible
 from hsitune.spec.groups import divide
@@ -51,6 +55,7 @@ class Plan:
     groups: list[Group]
     plugins: list[str]  # their text
     notes: list[str]
+    portfolio: list[Params]  # the settings that `auto` starts from
 
     @property
     def labels(self) -> Labels:
@@ -75,8 +80,7 @@ class Plan:
         return training_sets(self.scene, self.survey.sensor, self.survey.digest, splits, self.space.widest // 2)
 
     def every_label(self) -> TrainingSet:
-        """For `final_fit: all`."""
-        return self.training_sets([every_label(self.scene, self.survey.sensor, self.space.widest)])[0]
+        return self.training_sets([every_label(self.spec, self.scene, self.survey.sensor, self.space.widest)])[0]
 
     def split_hash(self, index: int) -> str:
         split = self.splits[index]
@@ -91,7 +95,7 @@ class Plan:
             for block in self.space.blocks
             for options in block.options.values()
         ]
-        space = "auto" if self.auto else repr(blocks)
+        space = repr(blocks) if not self.auto else json.dumps(self.portfolio) if search.portfolio else "auto"
         return {
             "data": self.survey.digest,
             "split": digest(*map(self.split_hash, range(len(self.splits))), str(self.space.widest)),
@@ -110,19 +114,24 @@ def make_plan(source: str | Path | Mapping[str, Any], overrides: Sequence[str] =
     load_plugin_files(spec.plugins)
     blocks = parse_space(document)
     plugins = plugin_sources(option.method for block in blocks for own in block.options.values() for option in own)
+    portfolio = read_portfolio(spec.search.portfolio) if is_auto(spec.space) else []
 
     scene, survey, repeats, notes = load_splits(spec)
     widest, remedy = WIDEST, "Use a smaller patch or filter."
     if spec.split.protocol == "spatial":
         widest = spec.split.gap + 1
         remedy = f"Under split.gap {spec.split.gap} the sets would share pixels: raise the gap, or narrow the window."
+    elif spec.split.protocol == "nested" and much_within_field(repeats[0]):
+        widest = GAP + 1
+        remedy = "Many labels are of classes with one field, where a wider window learns position. Narrow the window."
     repeats, widest, said = affordable(spec, scene, survey.sensor, blocks, repeats, widest)
 
     shares = sorted(set(spec.search.label_shares), reverse=True)
     splits = [split.thinned(share, spec.split.seed) for split in repeats for share in shares]
     fewest = min(len(fit) for split in splits for fit, _ in split.folds)
     classes = min(len(np.unique(split.train.labels)) for split in splits)
-    shape = Shape(len(survey.sensor.kept), classes, survey.sensor.lidar, fewest)
+    pixels = image_pixels(scene, survey.sensor, splits, widest // 2)
+    shape = Shape(len(survey.sensor.kept), classes, survey.sensor.lidar, fewest, pixels)
 
     space, changes = feasible(Space(blocks, shape, widest), remedy)
     if spec.search.sampler == "grid":
@@ -144,4 +153,4 @@ def make_plan(source: str | Path | Mapping[str, Any], overrides: Sequence[str] =
         for place, share in enumerate(shares)
         for label, part in rows
     ]
-    return Plan(spec, scene, survey, splits, space, groups, plugins, notes + said + changes)
+    return Plan(spec, scene, survey, splits, space, groups, plugins, notes + said + changes, portfolio)

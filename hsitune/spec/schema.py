@@ -12,6 +12,7 @@ from hsitune.data.source import Source
 
 DEFAULT_SECONDS = 600
 NAME_BYTES = 240  # a file system's names end at 255
+HELD_OUT_KEYS = {"gap", "train", "validation"}  # which `nested` does without
 _UNITS = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 
 
@@ -89,7 +90,8 @@ class DataSpec(Section):
 
 
 class SplitSpec(Section):
-    protocol: Annotated[Literal["spatial", "per_class", "fraction", "masks"], Lower] = "spatial"
+    protocol: Annotated[Literal["nested", "spatial", "per_class", "fraction", "masks"], Lower] = "nested"
+    """If it is left out while gap, train, validation or folds is set: spatial."""
     train: int | float | str | None = None
     """spatial and fraction: a share. per_class: a count. masks: a file, or the name of a scene's fixed split."""
     test: str | None = None
@@ -101,12 +103,19 @@ class SplitSpec(Section):
     validation: Annotated[float, Field(gt=0, lt=1)] = 0.2
     """The share of the training pixels held out to score trials."""
     folds: Annotated[Annotated[int, Field(ge=1, le=20)] | Literal["auto"] | None, Lower] = None
-    """Cross-validate on this many folds instead. By default 1, or auto with `space: auto`."""
+    """Cross-validate on this many folds instead. By default 1, or auto with `space: auto`; under nested, 5."""
     seed: Seed = 0
 
     @model_validator(mode="after")
     def _fits_protocol(self) -> Self:
+        given = {key for key in self.model_fields_set if getattr(self, key) is not None}
+        if "protocol" not in given and given & {"folds", *HELD_OUT_KEYS}:
+            self.protocol = "spatial"
         train, protocol = self.train, self.protocol
+        if protocol == "nested" and (foreign := sorted(given & HELD_OUT_KEYS)):
+            raise ValueError(f"{foreign[0]} has no meaning under protocol nested. Remove it, or use protocol spatial.")
+        if protocol == "nested" and self.folds in (1, 2):
+            raise ValueError(f"protocol nested needs 3 folds or more, not {self.folds}.")
         for key, owner in (("test", "masks"), ("small_class", "per_class")):
             if getattr(self, key) is not None and protocol != owner:
                 raise ValueError(f"{key} belongs to protocol {owner}, not {protocol}. Remove it, or change protocol.")
@@ -135,6 +144,8 @@ class SearchSpec(Section):
     """A score to raise, and any costs to lower."""
     sampler: Annotated[Literal["tpe", "gp", "random", "grid"], Lower] = "tpe"
     seed: Seed = 0
+    portfolio: str | None = None
+    """A JSON file of the settings that `space: auto` starts from, in place of its own."""
     resources: Resources = Resources()
     """For each trial."""
     ensemble: Annotated[Annotated[int, Field(ge=1, le=100)] | Literal["auto"] | None, Lower] = None
@@ -172,3 +183,8 @@ class Spec(Section):
     search: SearchSpec = SearchSpec()
     plugins: Annotated[list[Path], Listed] = []
     """Python files that register methods."""
+
+    @property
+    def fits_every_label(self) -> bool:
+        nested = self.split.protocol == "nested" and max(self.search.label_shares) == 1
+        return nested or self.search.final_fit == "all"

@@ -45,6 +45,7 @@ class Setting:
     problem: str | None = None  # why it cannot run
     too_wide: bool = False  # whether that is only the window
     adapted: Params = field(default_factory=dict)  # defaults that were changed to suit the data or the split
+    blind: int | None = None  # as in a trial
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from hsitune.data.labels import Labels, class_sizes
+from hsitune.data.nested import FOLDS, nested_split
 from hsitune.data.scene import Scene
 from hsitune.data.source import load_sources, load_with_masks
 from hsitune.data.spatial import SpatialSplitter
@@ -20,12 +21,6 @@ from hsitune.spec.space_parser import is_auto
 AUTO_FOLDS = ((1500, 5), (4000, 3))
 
 Masks = tuple[np.ndarray, np.ndarray]
-
-
-class GapTooWide(UserError):
-    def __init__(self, message: str, gap: int) -> None:
-        super().__init__(message)
-        self.gap = gap  # one that works
 
 
 def load_splits(spec: Spec) -> tuple[Scene, Survey, list[Split], list[str]]:
@@ -56,8 +51,12 @@ def load_splits(spec: Spec) -> tuple[Scene, Survey, list[Split], list[str]]:
     if masks:
         masks = masks[0] * found.valid, masks[1] * found.valid
 
-    wanted = wanted.model_copy(update={"folds": wanted.folds or ("auto" if is_auto(spec.space) else 1)})
-    splits = _repeats(wanted, labels, masks, spec.search.repeats)
+    if wanted.protocol == "nested":
+        folds = wanted.folds if isinstance(wanted.folds, int) else FOLDS
+        splits = [nested_split(labels, found.valid, folds, wanted.seed + turn) for turn in range(spec.search.repeats)]
+    else:
+        wanted = wanted.model_copy(update={"folds": wanted.folds or ("auto" if is_auto(spec.space) else 1)})
+        splits = _repeats(wanted, labels, masks, spec.search.repeats)
     if wanted.protocol == "spatial" and not _has_room(wanted, labels, splits):
         raise _no_room(wanted, labels, spec.search.repeats)
     for split in splits:
@@ -124,4 +123,4 @@ def _no_room(wanted: SplitSpec, labels: Labels, repeats: int) -> UserError:
     if found is None:
         return UserError(f"{cause} Most classes have under three pixels, so no gap would work. Label more pixels.")
     remedy = f"A gap of {found} would work: set split.gap to {found}, which allows windows {found + 1} wide."
-    return GapTooWide(f"{cause} {remedy}", found)
+    return UserError(f"{cause} {remedy}")

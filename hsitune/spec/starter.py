@@ -11,7 +11,7 @@ from hsitune.data.classes import class_ids
 from hsitune.data.label_readers import find_class_field
 from hsitune.spec.document import read_document
 from hsitune.spec.load import validate
-from hsitune.spec.splitting import GapTooWide, load_splits
+from hsitune.spec.splitting import load_splits
 
 TEMPLATE = """\
 name: {name}  # of the MLflow experiment and the registered model
@@ -21,41 +21,33 @@ data:  # files are relative to this one
   # drop_bands: [0, 103-107]  # counted from 0
   # classes: {{{first}: water}}  # names by class id
 
-split:
-  protocol: spatial  # whole fields are held out, so the score holds for ground that the model has not seen
-  train: 0.6  # the share for training and validation
-  gap: {gap}  # pixels between the sets{why}
+# Every label trains the model, and is scored while its field is held out. For a separate test set instead:
+# split: {{protocol: spatial, train: 0.6, gap: 10}}
 
 space: auto  # every method that suits the data; `hsitune methods` lists them
 
 search:
   time: 5m  # raise it and run again to go on
-  # final_fit: all  # after the test, refit on every label
 """
 
 
 def starter_spec(
     folder: Path, name: str | None, files: Mapping[str, str | None], options: Mapping[str, Any]
 ) -> tuple[str, list[str]]:
-    """The text of a spec to keep in `folder`, with a gap that the labels have room for, and notes on the data."""
+    """The text of a spec to keep in `folder`, and notes on the data."""
     given = {key: value for key, value in {**files, **options}.items() if value is not None}
     if "class_field" not in given and (field := find_class_field(given["labels"], given.get("encoding"))):
         given["class_field"] = field  # so that the spec still runs if the file gains another field
     name = name or re.sub(r"[\W_]+", "-", Path(given["cube"]).stem)[:60].strip("-") or "scene"
     document = read_document({"name": name, "data": given, "space": "auto"})
     document.origin = ""
-    spec, why = validate(document), ""
-    try:
-        scene, _, _, notes = load_splits(spec)
-    except GapTooWide as cramped:
-        why, spec.split.gap = f"; these labels have no room for the usual {spec.split.gap}", cramped.gap
-        scene, _, _, notes = load_splits(spec)
-        notes.append(f"The gap between the sets is {cramped.gap}{why}.")
+    spec = validate(document)
+    scene, _, _, notes = load_splits(spec)
     given |= {key: _relative(getattr(spec.data[0], key), folder) for key in files if key in given}
     assert scene.labels is not None
     first = class_ids(scene.labels)[0]
     data = "\n".join(f"  {key}: {_scalar(value)}" for key, value in given.items())
-    return TEMPLATE.format(name=_scalar(name), data=data, first=first, gap=spec.split.gap, why=why), notes
+    return TEMPLATE.format(name=_scalar(name), data=data, first=first), notes
 
 
 def _relative(file: str, folder: Path) -> str:

@@ -47,7 +47,7 @@ def register_winner(
 def _create_version(runs: StudyRuns, model: Model, result: Result, key: str, basis: str) -> ModelVersion:
     with TemporaryDirectory() as scratch:
         runs.client.log_artifacts(runs.parent, str(save_pyfunc(model, Path(scratch))), f"models/{key}")
-    tested = "test" if result.final_fit == "train" else "before_final_fit_test"
+    tested = "before_final_fit_test" if result.refitted else "test"
     tags = {"hsitune.key": key, "hsitune.basis": basis, "hsitune.study": result.study, "final_fit": result.final_fit}
     tags |= {f"validation_{name}": repr(result.best.validation[name]) for name in SCORES}
     tags |= {f"{tested}_{name}": repr(getattr(result.test, name)) for name in SCORES}

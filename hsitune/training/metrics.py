@@ -41,9 +41,12 @@ def overall_scores(confusion: np.ndarray) -> dict[str, float]:
 def validation_scores(truth: np.ndarray, probabilities: np.ndarray) -> dict[str, float]:
     """The objectives, and the Brier score (lower is better), which breaks their ties."""
     overall = overall_scores(confusion_matrix(truth, probabilities.argmax(1), probabilities.shape[1]))
-    right = probabilities[np.arange(len(truth)), truth]
-    brier = np.square(probabilities, dtype=np.float64).sum(1) - 2 * right + 1
-    return {name: overall[name] for name in SCORES} | {"brier": float(brier.mean())}
+    return {name: overall[name] for name in SCORES} | {"brier": float(brier(truth, probabilities).mean())}
+
+
+def brier(truth: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """Each pixel's squared error."""
+    return np.square(probabilities, dtype=np.float64).sum(1) - 2 * probabilities[np.arange(len(truth)), truth] + 1
 
 
 def oa_interval(correct: np.ndarray, *groupings: np.ndarray, draws: int = 2000) -> tuple[float, float]:
@@ -51,9 +54,7 @@ def oa_interval(correct: np.ndarray, *groupings: np.ndarray, draws: int = 2000) 
 
     It spans the interval of each grouping, and Wilson's for independent pixels, which keeps it open at 0 and 1.
     """
-    oa, pull = correct.mean(), 1.96**2 / len(correct)
-    spread = np.sqrt(pull * oa * (1 - oa) + pull**2 / 4)
-    ends = [oa, (oa + pull / 2 - spread) / (1 + pull), (oa + pull / 2 + spread) / (1 + pull)]
+    ends = [correct.mean(), *_wilson(correct.mean(), len(correct), 1.96)]
     rng = np.random.default_rng(0)
     for groups in groupings:
         group = np.unique(groups, return_inverse=True)[1]
@@ -62,3 +63,30 @@ def oa_interval(correct: np.ndarray, *groupings: np.ndarray, draws: int = 2000) 
         totals = np.array([rng.multinomial(counts.sum(), counts / counts.sum()) @ kinds for _ in range(draws)])
         ends.extend(np.quantile(totals.imag / totals.real, [0.025, 0.975]))
     return max(0.0, float(min(ends))), min(1.0, float(max(ends)))
+
+
+def new_ground_interval(correct: np.ndarray, *groupings: np.ndarray) -> tuple[float, float]:
+    """A 95% interval for the OA of as much other ground. That is a sample too, so the variances of the two add.
+
+    It spans, for each grouping, Wilson's interval at the size of sample that the groups' jackknife variance implies
+    (Korn and Graubard, 1998). Errors come in clumps that a sample may miss, so it also allows for one more group,
+    all wrong.
+    """
+    from scipy.special import stdtrit
+
+    oa, pixels = float(correct.mean()), len(correct)
+    ends = [oa]
+    for groups in groupings:
+        sizes = np.bincount(group := np.unique(groups, return_inverse=True)[1])
+        if (count := len(sizes)) < 2:
+            return 0.0, 1.0
+        variance = np.square(np.bincount(group, correct - oa) / (pixels - sizes)).sum() * (count - 1) / count
+        worth = min(pixels, oa * (1 - oa) / variance) if variance > 0 else pixels
+        ends += [*_wilson(oa, worth / 2, stdtrit(count - 1, 0.975)), oa * count / (count + 1)]
+    return max(0.0, float(min(ends))), min(1.0, float(max(ends)))
+
+
+def _wilson(share: float, size: float, deviations: float) -> tuple[float, float]:
+    pull = deviations**2 / size
+    spread = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    return (share + pull / 2 - spread) / (1 + pull), (share + pull / 2 + spread) / (1 + pull)
