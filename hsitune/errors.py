@@ -20,6 +20,10 @@ class UserError(ValueError):
         return printable(super().__str__())
 
 
+class UnknownFormat(UserError):
+    """No reader knows the file. The advice is about cubes, so the reader of labels replaces it."""
+
+
 def suggestion(name: object, known: Iterable[str]) -> str:
     """A sentence that points from a misspelt name to the nearest known one, or lists them all."""
     names = list(known)

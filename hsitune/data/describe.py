@@ -122,6 +122,7 @@ def _vector(file: File) -> dict[str, Any]:
         "bounds": [bound for bound in shapely.total_bounds(layer.shapes).tolist() if math.isfinite(bound)],
         "fields": fields,
         "class_field": likely[0] if len(likely) == 1 else None,
+        "notes": layer.notes,
     }
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import cast
@@ -14,7 +15,7 @@ from hsitune.data.formats.detect import CONTAINERS, VECTORS, File, locate, readi
 from hsitune.data.grid import describe_grid, needs_resampling, resampled
 from hsitune.data.lazy import Array, settled
 from hsitune.data.scene import Scene
-from hsitune.errors import UserError
+from hsitune.errors import UnknownFormat, UserError
 
 
 def read_scene(
@@ -103,10 +104,10 @@ def open_layer(file: File, role: str, scene: Scene) -> Scene:
     if file.format in VECTORS or file.format == "ENVI ROI":
         raise UserError(f"{file} holds shapes or regions, and the {role} must be a raster. Rasterise it first.")
     layer = open_raster(file) or arrays.read_layer(file, role, scene.size)
-    if role == "labels" and layer.bands > 1:
+    if role == "labels" and layer.bands > 4:  # up to that, it may be a colour mask
         raise UserError(
-            f"The labels {file} have {layer.bands} bands, so they look like abundances, LiDAR, a cube or a colour "
-            "picture. Give one band with a whole number for each class; LiDAR goes in data.lidar."
+            f"The labels {file} have {layer.bands} bands, so they look like abundances, LiDAR or a cube. Give one band "
+            "with a whole number for each class; LiDAR goes in data.lidar."
         )
     limits.check_bytes(file.path, 4 * layer.size[0] * layer.size[1] * layer.bands, limits.HELD_BYTES)
     return layer
@@ -118,13 +119,13 @@ def both_grids(layer: Scene, scene: Scene) -> str:
 
 def _label_grid(file: File) -> np.ndarray | None:
     """The labels as stored, if that much is clear before the cube is read."""
-    with reading(file.path):
+    with suppress(UnknownFormat), reading(file.path):
         if file.format in VECTORS:
             return None
         if file.format == "ENVI ROI":
             return roi.read(file.path).ids
         if layer := open_raster(file):
-            return layer.cube[:, :][..., 0] if layer.bands == 1 else None
+            return layer.cube[:, :][..., 0] if layer.bands <= 4 else None
         found = containers.variables(file)
         if file.key:
             found = [containers.choose(file, found, "labels")]
@@ -136,3 +137,4 @@ def _label_grid(file: File) -> np.ndarray | None:
         limits.check_bytes(file.path, 4 * smallest.size, limits.HELD_BYTES)
         values = smallest.load()[...]
         return values.reshape(-1, 1) if values.size == max(values.shape) else values
+    return None

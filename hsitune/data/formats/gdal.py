@@ -16,7 +16,7 @@ from hsitune.data.formats.detect import reading
 from hsitune.data.formats.metadata import Legend, band_facts, items
 from hsitune.data.lazy import LazyArray, Window
 from hsitune.data.scene import Georeference, Scene
-from hsitune.errors import UserError
+from hsitune.errors import UnknownFormat, UserError
 
 # Drivers whose files describe a service, or name data that may lie anywhere.
 _REMOTE = {"WMS", "WMTS", "WCS", "HTTP", "OGCAPI", "STACIT", "STACTA", "GTI", "MRF", "DERIVED", "KMLSUPEROVERLAY"}
@@ -118,7 +118,7 @@ def _open(path: Path, driver: str | None = None, within: tuple[Path, ...] = ()) 
     except rasterio.errors.RasterioIOError as error:
         if "not recognized as" not in str(error):
             raise
-    raise UserError(
+    raise UnknownFormat(
         f"{path} is in no format that hsitune reads: ENVI, GeoTIFF or another local raster that GDAL opens, MATLAB, "
         f"HDF5, .npy or .npz. If it is an ENVI binary, put its header beside it: {path.name}.hdr or {path.stem}.hdr."
     )
