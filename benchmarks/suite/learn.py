@@ -39,7 +39,9 @@ def portfolio(forms: np.ndarray, seconds: np.ndarray) -> list[int]:
     """Each setting is the one that adds most to those before it. The pool's first, the baseline, always runs."""
     chosen, quick = [0], np.flatnonzero(seconds.mean(0) <= SLOWEST).tolist()
     while len(chosen) <= SIZE:
-        chosen.append(min((place for place in quick if place not in chosen), key=lambda new: loss(forms, [*chosen, new])))
+        chosen.append(
+            min((place for place in quick if place not in chosen), key=lambda new: loss(forms, [*chosen, new]))
+        )
     return chosen[1:]
 
 

@@ -1,14 +1,13 @@
 """Cache the predictions of a pool of settings on a suite's tasks: out of fold, and on the pixels that are scored."""
 
-import itertools
 import json
-import random
 import time
 from pathlib import Path
 
 import numpy as np
 from joblib import Parallel, delayed
 
+from benchmarks.suite.candidates import settings
 from benchmarks.suite.tasks import Task
 from hsitune.data.labels import Labels
 from hsitune.data.nested import FOLDS, GAP, much_within_field, nested_split
@@ -17,68 +16,15 @@ from hsitune.data.survey import survey
 from hsitune.data.training_set import training_sets
 from hsitune.methods.base import Shape
 from hsitune.pipeline.cache import Cache
-from hsitune.pipeline.pipeline import Params
 from hsitune.pipeline.validation import Validation, refit
 from hsitune.search.evidence import Evidence
-from hsitune.search.portfolio import fitted, stage
+from hsitune.search.portfolio import fitted
 from hsitune.spec.auto_space import auto_block
 from hsitune.spec.plan import WIDEST
 from hsitune.spec.space import Space
 from hsitune.training.context import Context
 
 SCORED, MAPPED = 3000, 1500  # pixels that stand for the scored ones, and for the whole map
-
-REDUCERS = [
-    *[stage("reduce", "mixed", n_bands=count) for count in (36, 60)],
-    stage("reduce", "pca", n_bands=20),
-    *[stage("reduce", "mnf", n_bands=count) for count in (20, 50)],
-    stage("reduce", "normalised", n_bands=20),
-    stage("reduce", "normalised", n_bands=40, basis="mnf"),
-    stage("reduce", "derivative", n_bands=24),
-]
-FILTERS = [
-    stage("filter", "none"),
-    stage("filter", "multiscale", radius=3, scales=2),
-    stage("filter", "multiscale", radius=10, scales=3),
-    stage("filter", "multiscale", radius=30, scales=3),
-    stage("filter", "edge_preserving", radius=3, contrast=1.5),
-    stage("filter", "edge_preserving", radius=24, passes=5, contrast=2.5),
-]
-MODELS = [
-    stage("model", "kernel_ridge", gamma=0.3, alpha=0.01),
-    stage("model", "kernel_ridge", gamma=0.5, alpha=0.1, metric="whitened"),
-    stage("model", "kernel_ridge", gamma=0.5, alpha=0.02, metric="relevance"),
-    stage("model", "kernel_ridge", kernel="rbf", gamma=1.0, alpha=0.03),
-    stage("model", "shrunken_lda", shrinkage=0.03),
-    stage("model", "shrunken_lda", shrinkage=0.3),
-    stage("model", "logistic", C=0.03, iterations=50),
-    stage("model", "logistic", C=1.0, iterations=60),
-    stage("model", "svm", C=3.0, gamma=0.5),
-    stage("model", "svm", C=50.0, gamma=0.5),
-    stage("model", "extra_trees", trees=60),
-    stage("model", "mlp"),
-]
-PLAIN = [
-    stage("model", "svm"),
-    stage("model", "svm", C=1000.0, gamma=0.1),
-    stage("model", "shrunken_lda", shrinkage=0.001),
-    stage("model", "kernel_ridge", kernel="rbf", gamma=0.3, alpha=0.001),
-    stage("reduce", "pca", n_bands=12) | stage("model", "logistic", C=100.0, iterations=100, scaling="root"),
-    stage("reduce", "normalised", n_bands=12) | stage("model", "logistic", C=100.0, iterations=100, scaling="root"),
-    stage("reduce", "normalised", n_bands=12) | stage("model", "svm", C=300.0, gamma=0.2, scaling="global"),
-    stage("reduce", "mixed", n_bands=24) | stage("model", "boosting"),
-    stage("reduce", "mnf", n_bands=20) | FILTERS[4] | stage("model", "qda", pooling=300.0),
-    stage("reduce", "mnf", n_bands=50) | stage("model", "shrunken_lda", vote=3),
-]
-
-
-def settings() -> list[Params]:
-    """Some plain models, and for each reducer and filter two models, of which each is drawn as often."""
-    rng, pairs = random.Random(0), list(itertools.product(REDUCERS, FILTERS))
-    models = itertools.chain.from_iterable(rng.sample(MODELS, len(MODELS)) for _ in itertools.count())
-    return PLAIN + [
-        reduce | smooth | next(models) | {"model.scaling": "root"} for reduce, smooth in pairs for _ in "ab"
-    ]
 
 
 def cache_task(task: Task, file: Path) -> None:

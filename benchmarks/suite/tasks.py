@@ -1,4 +1,7 @@
-"""A suite's scenes and tasks. Each NAME.npz holds `cube`, `valid`, `labels`, and tasks in which 1 is given and 2 scored."""
+"""A suite's scenes and tasks.
+
+Each NAME.npz holds `cube`, `valid`, `labels`, and tasks such as `half_0`, in which 1 is given and 2 is scored.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,6 +27,10 @@ class Task:
     @property
     def name(self) -> str:
         return f"{self.scene}/{self.kind}_{self.draw}"
+
+    @property
+    def exists(self) -> bool:
+        return f"{self.kind}_{self.draw}" in self._arrays
 
     @cached_property
     def _arrays(self) -> dict[str, np.ndarray]:
@@ -53,4 +60,11 @@ class Task:
 
 
 def tasks(folder: Path, draws: list[int], kinds: tuple[str, ...] = KINDS) -> list[Task]:
-    return [Task(file, kind, draw) for file in sorted(folder.glob("*.npz")) for kind in kinds for draw in draws]
+    every = [Task(file, kind, draw) for file in sorted(folder.glob("*.npz")) for kind in kinds for draw in draws]
+    return [task for task in every if task.exists]
+
+
+def calibration_error(confidence: np.ndarray, correct: np.ndarray, bins: int = 15) -> float:
+    """The expected gap between confidence and accuracy, over bins of equal width."""
+    place = np.minimum(confidence * bins, bins - 1).astype(int)
+    return float(np.abs(np.bincount(place, confidence - correct)).sum() / len(correct))

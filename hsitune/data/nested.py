@@ -55,10 +55,8 @@ def nested_split(labels: Labels, valid: np.ndarray, folds: int, seed: int) -> Sp
     side, largest = 3.0, max(UNEVEN * len(pixels) / folds, *(len(held) for _, held in parts))
     while distance < wanted and (side := 1.3 * side) < np.ptp(places, axis=0).max() / 2:
         coarser = dealt(side)
-        if (
-            all(len(held) <= largest and len(np.unique(label[fit])) == len(classes) for fit, held in coarser)
-            and (far := _held_distance(places, coarser, rng)) > distance
-        ):
+        sound = all(len(held) <= largest and len(np.unique(label[fit])) == len(classes) for fit, held in coarser)
+        if sound and (far := _held_distance(places, coarser, rng)) > distance:
             parts, distance = coarser, far
 
     within = {int(pixels.labels[cut.members[0]]): cut.gap for cut in cuts}
@@ -105,7 +103,7 @@ def _cut(places: np.ndarray, members: np.ndarray, folds: int, rng: np.random.Gen
     for each in np.unique(part):
         distances[each] = KDTree(own[part == each]).query(own, p=np.inf, distance_upper_bound=GAP + 2)[0]
     room = min(np.quantile(row[row > 0], 2 / 3, method="lower") for row in distances)
-    return Cut(members, part, distances, int(min(GAP, room - 1)))
+    return Cut(members, part, distances, int(np.minimum(GAP, room - 1)))
 
 
 def _groups(places: np.ndarray, label: np.ndarray, field: np.ndarray, side: float) -> np.ndarray:

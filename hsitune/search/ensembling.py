@@ -9,10 +9,10 @@ from hsitune.pipeline.blend import Blend, calibrating_power, reweighed, tempered
 from hsitune.search.evidence import Evidence
 from hsitune.training.metrics import class_scores, confusion_matrix
 
-SHORTLIST = 40  # trials that are weighed
+SHORTLIST = 60  # trials that are weighed
 BAGS, STEPS = 30, 12  # greedy selections that are averaged, and the picks in each
-OFFERED = 0.3  # the share of the trials that one selection may pick from
 NEARLY = 0.01  # of OA, which finding one more class is worth
+FOUND = 0.15  # the F1 below which a raised class is only guessed at
 ROUNDS = 4  # of re-estimating the classes' shares
 
 
@@ -29,9 +29,8 @@ def selected(found: Sequence[np.ndarray], evidence: Evidence, most: int) -> tupl
     picks = np.zeros(len(found))
     for _ in range(BAGS):
         form, counts = np.tensordot(rng.exponential(size=len(products)), products, 1), np.zeros(len(found))
-        offered = rng.permutation(len(found))[: max(8, round(OFFERED * len(found)))]
         for _ in range(STEPS):
-            counts[offered[np.argmin((2 * form @ counts + np.diag(form))[offered])]] += 1
+            counts[np.argmin(2 * form @ counts + np.diag(form))] += 1
         picks += counts
     members = [place for place in np.argsort(-picks, kind="stable")[:most].tolist() if picks[place]]
     blend = Blend(tuple((picks[members] / picks[members].sum()).tolist()), tuple(powers[place] for place in members))
@@ -56,13 +55,13 @@ def finding_every_class(probabilities: np.ndarray, truth: np.ndarray) -> tuple[f
     factors = np.ones(classes := probabilities.shape[1])
     least = (probabilities.argmax(1) == truth).mean() - NEARLY
     for label in missed(probabilities, truth):
-        best, factor = 0.0, 1.0
+        best, factor = FOUND, 1.0
         for factors[label] in 1.5 ** np.arange(1, 18):
             confusion = confusion_matrix(truth, (probabilities * factors).argmax(1), classes)
             if np.trace(confusion) / len(truth) < least:
                 break
             if (f1 := class_scores(confusion)["f1"][label]) > best:
-                best, factor = f1, factors[label]
+                best, factor = f1, float(factors[label])
         factors[label] = factor
     return tuple(factors.tolist()) if (factors > 1).any() else ()
 

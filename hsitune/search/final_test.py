@@ -120,7 +120,7 @@ class FinalTest:
             window=model.window,
             size=sum(member.model.size for member in model.members),
             train_seconds=seconds,
-            test_seconds=took * len(split.test) / max(1, np.count_nonzero(ids)),
+            test_seconds=took * len(split.test) / max(1, int(np.count_nonzero(ids))),
             mapped={id_: sizes.get(id_, 0) / max(1, len(mapped)) for id_ in model.classes},
             factors=factors,
         )
