@@ -9,6 +9,7 @@ import numpy as np
 from benchmarks.suite.pool import Cached
 from benchmarks.suite.tables import print_row
 from benchmarks.suite.tasks import calibration_error
+from hsitune.methods.base import STAGES
 from hsitune.pipeline.blend import calibrating_power, tempered
 from hsitune.search import ensembling
 from hsitune.search.evidence import Evidence
@@ -20,6 +21,7 @@ WITHOUT: dict[str, Any] = {
     "the blend: the best trial alone": patch.object(ensembling, "SHORTLIST", 1),
     "the shortlist": patch.object(ensembling, "SHORTLIST", 10**6),
     "bagging": patch.object(ensembling, "BAGS", 1),
+    "allowing for unseen errors": patch.object(ensembling, "UNSEEN", 0),
     "weighing fields by their root": patch.object(Evidence, "weights", property(lambda self: np.ones(len(self.truth)))),
     "calibration": patch.object(ensembling, "calibrating_power", lambda *_, **__: 1.0),
     "finding every class": patch.object(ensembling, "finding_every_class", lambda *_: ()),
@@ -31,12 +33,12 @@ WITHOUT: dict[str, Any] = {
 def outcomes(task: Cached) -> list[tuple[float, float, float]]:
     """OA, F1 and calibration error on the scored pixels, without each rule."""
     held, scored, mapped, evidence, rows = task.held, task.scored, task.mapped, task.evidence, []
-    truth = evidence.truth
+    truth, kinds = evidence.truth, np.array([[own.get(stage, "none") for stage in STAGES] for own in task.settings])
     order = np.argsort([brier(truth, tempered(found, calibrating_power(found, truth))).sum() for found in held])
     for change in WITHOUT.values():
         with change:
             shortlist = order[: ensembling.SHORTLIST]
-            places, blend = ensembling.selected(held[shortlist], evidence, MOST_MEMBERS)
+            places, blend = ensembling.selected(held[shortlist], kinds[shortlist], evidence, MOST_MEMBERS)
             members = shortlist[places]
             blend = blend.corrected(ensembling.finding_every_class(blend(held[members]), truth))
             if evidence.scattered:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.suite.pool import Cached
+from hsitune.data.nested import FOLDS
 from hsitune.pipeline.blend import calibrating_power, tempered
 from hsitune.search.ensembling import STEPS
 from hsitune.spec.auto_space import PORTFOLIO
@@ -21,7 +22,7 @@ def products(task: Cached) -> np.ndarray:
     errors = np.stack([tempered(found, calibrating_power(found, evidence.truth)) for found in task.held])
     errors[:, np.arange(len(evidence.truth)), evidence.truth] -= 1
     errors *= np.sqrt(evidence.weights / evidence.weights.sum(), dtype=np.float32)[:, None]
-    folds = (errors[:, evidence.fold == fold].reshape(len(errors), -1) for fold in np.unique(evidence.fold))
+    folds = (errors[:, evidence.fold % FOLDS == fold].reshape(len(errors), -1) for fold in range(FOLDS))
     return np.stack([fold @ fold.T for fold in folds])
 
 

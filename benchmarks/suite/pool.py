@@ -10,7 +10,7 @@ from joblib import Parallel, delayed
 from benchmarks.suite.candidates import settings
 from benchmarks.suite.tasks import Task
 from hsitune.data.labels import Labels
-from hsitune.data.nested import FOLDS, GAP, much_within_field, nested_split
+from hsitune.data.nested import GAP, auto_folds, much_within_field, nested_split
 from hsitune.data.scene import Scene
 from hsitune.data.survey import survey
 from hsitune.data.training_set import training_sets
@@ -30,7 +30,7 @@ SCORED, MAPPED = 3000, 1500  # pixels that stand for the scored ones, and for th
 def cache_task(task: Task, file: Path) -> None:
     scene = Scene(task.cube)
     found, rng = survey(scene), np.random.default_rng(0)
-    split = nested_split(Labels(task.given), found.valid, FOLDS, 0)
+    split = nested_split(labels := Labels(task.given), found.valid, auto_folds(labels), 0)
     (data,) = training_sets(scene, found.sensor, found.digest, [split], 0)
     shape = Shape(data.image.bands, len(data.classes), 0, min(len(fit) for fit, _ in split.folds))
     space = Space((auto_block(),), shape, GAP + 1 if much_within_field(split) else WIDEST)
@@ -65,7 +65,7 @@ class Cached:
 
     def __init__(self, task: Task, folder: Path) -> None:
         self.task, self.file, labels = task, cache_file(task, folder), Labels(task.given)
-        split = nested_split(labels, np.isfinite(task.cube).all(-1), FOLDS, 0)
+        split = nested_split(labels, np.isfinite(task.cube).all(-1), auto_folds(labels), 0)
         self.evidence, self.classes = Evidence.on(split, labels), np.unique(split.train.labels)
         self.settings, self.seconds = json.loads(str(self._read("settings"))), self._read("seconds")
         self.truth = np.searchsorted(self.classes, self._read("scored_ids"))

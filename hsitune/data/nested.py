@@ -12,13 +12,14 @@ from scipy.spatial import KDTree
 from hsitune.data.context import positions
 from hsitune.data.image import Pixels
 from hsitune.data.labels import Labels
-from hsitune.data.splits import MOST_HELD, Split, field_numbers
-from hsitune.data.territory import SPECKS
+from hsitune.data.splits import MOST_HELD, Split, field_numbers, scattered
+from hsitune.data.territory import SPECKS, near
 from hsitune.errors import UserError
 
-FOLDS = 5
+FOLDS, FOLDS_OF_FEW, FEW = 5, 10, 600  # with that few labels, `auto` can afford to hold out fewer at a time
+MARGIN = 2  # around held-out fields. Their neighbours are of other classes, and would teach a filter just that
 GAP = 10  # around the held-out part of a field that is cut, where it has room
-ABOUT = 2 / 3  # of the map's median distance, which the held-out pixels' must reach
+NEARER = 2 / 3  # of the map's median distance, which is enough for points: clumping them would starve the folds
 UNEVEN = 1.6  # times its share of the pixels, that squares may bring a fold to
 SOME = 0.1  # of the labels
 SAMPLE = 5000  # pixels on which a median distance is taken
@@ -37,6 +38,10 @@ class Cut:
     gap: int
 
 
+def auto_folds(labels: Labels) -> int:
+    return FOLDS_OF_FEW if np.count_nonzero(labels.ids) <= FEW else FOLDS
+
+
 def nested_split(labels: Labels, valid: np.ndarray, folds: int, seed: int) -> Split:
     pixels, rng = Pixels.of(labels.ids), np.random.default_rng(seed)
     places, field = positions(pixels), np.unique(field_numbers(labels, pixels), return_inverse=True)[1]
@@ -51,16 +56,21 @@ def nested_split(labels: Labels, valid: np.ndarray, folds: int, seed: int) -> Sp
 
     if not (parts := dealt(1)):
         raise UserError("No class has two labelled pixels, so none can be held out to score. Label more pixels.")
-    distance, wanted = _held_distance(places, parts, rng), ABOUT * _map_distance(places, valid, rng)
+    distance, wanted = _held_distance(places, parts, rng), _map_distance(places, valid, rng)
     side, largest = 3.0, max(UNEVEN * len(pixels) / folds, *(len(held) for _, held in parts))
-    while distance < wanted and (side := 1.3 * side) < np.ptp(places, axis=0).max() / 2:
+    points = scattered(field)
+    while distance < wanted * (NEARER if points else 1) and (side := 1.3 * side) < np.ptp(places, axis=0).max() / 2:
         coarser = dealt(side)
         sound = all(len(held) <= largest and len(np.unique(label[fit])) == len(classes) for fit, held in coarser)
         if sound and (far := _held_distance(places, coarser, rng)) > distance:
             parts, distance = coarser, far
+    if not points:
+        parts = tuple((_clear_of(held, fit, pixels), held) for fit, held in parts)
+        distance = _held_distance(places, parts, rng)
 
     within = {int(pixels.labels[cut.members[0]]): cut.gap for cut in cuts}
-    notes = []
+    of_map = f", and the map's {wanted:.1f} from a label" if np.isfinite(wanted) else ""
+    notes = [f"Held-out pixels lie a median {distance:.1f} pixels from a training pixel{of_map}."]
     if within:
         gaps = " to ".join(map(str, sorted({min(within.values()), max(within.values())})))
         notes.append(
@@ -144,6 +154,14 @@ def _parts(fold: np.ndarray, cuts: list[Cut], folds: int) -> Parts:
             fit[cut.members] &= cut.distances[each] > cut.gap
         parts.append((np.flatnonzero(fit), np.flatnonzero(fold == each)))
     return tuple(part for part in parts if len(part[1]))
+
+
+def _clear_of(held: np.ndarray, fit: np.ndarray, pixels: Pixels) -> np.ndarray:
+    """`fit` less the margin around `held`, but for any class that would lose most of its pixels to it."""
+    close, labels = near(pixels, np.isin(np.arange(len(pixels)), held), MARGIN)[fit], pixels.labels[fit]
+    for label in np.unique(labels[close]):
+        close[labels == label] &= close[labels == label].mean() <= 0.5
+    return fit[~close]
 
 
 def _some(indices: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:

@@ -13,6 +13,7 @@ from hsitune.data.labels import Labels, class_sizes
 from hsitune.errors import UserError
 
 MOST_HELD = 0.75  # of a class in one group; holding out more would leave too little to learn it from
+POINT = 3  # pixels, which a point and any that touch it stay under on average
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +103,11 @@ def field_numbers(labels: Labels, pixels: Pixels) -> np.ndarray:
         return fields(labels.ids)[pixels.rows, pixels.columns]
     loose = fields(np.where(labels.polygons > 0, 0, labels.ids))[pixels.rows, pixels.columns]
     return np.where(loose > 0, loose, labels.polygons[pixels.rows, pixels.columns].astype(np.int32) + loose.max())
+
+
+def scattered(field: np.ndarray) -> bool:
+    """Whether pixels in those fields are points, rather than areas."""
+    return len(field) < POINT * len(np.unique(field))
 
 
 def per_class_split(

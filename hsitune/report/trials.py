@@ -35,6 +35,11 @@ class Trial(BaseModel):
     def stages(self) -> str:
         return stage_names(self.params)
 
+    @property
+    def methods(self) -> tuple[str, ...]:
+        """By stage."""
+        return tuple(self.params[stage] for stage in STAGES)
+
     def with_scores(self, scores: dict[str, float]) -> "Trial":
         return self.model_copy(update={"progress": replace(self.progress, scores=scores)})
 

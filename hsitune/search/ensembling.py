@@ -11,24 +11,31 @@ from hsitune.training.metrics import class_scores, confusion_matrix
 
 SHORTLIST = 60  # trials that are weighed
 BAGS, STEPS = 30, 12  # greedy selections that are averaged, and the picks in each
+UNSEEN = 0.06  # of the Brier score
 NEARLY = 0.01  # of OA, which finding one more class is worth
 FOUND = 0.15  # the F1 below which a raised class is only guessed at
 ROUNDS = 4  # of re-estimating the classes' shares
 
 
-def selected(found: Sequence[np.ndarray], evidence: Evidence, most: int) -> tuple[list[int], Blend]:
-    """The places of up to `most` members, the weightiest first, and their blend. It minimises the Brier score."""
+def selected(
+    found: Sequence[np.ndarray], kinds: Sequence[Sequence[str]], evidence: Evidence, most: int
+) -> tuple[list[int], Blend]:
+    """The places of up to `most` members, the weightiest first, and their blend.
+
+    It minimises the Brier score, plus that of errors which only other ground would show. Trials are taken to share
+    those as far as their `kinds`, their stages' methods, are the same. So where many are as good, it spreads its bets.
+    """
     truth, rng = evidence.truth, np.random.default_rng(0)
     powers = [calibrating_power(each, truth) for each in found]
     errors = np.stack([tempered(*member) for member in zip(found, powers, strict=True)])
     errors[:, np.arange(len(truth)), truth] -= 1
-    errors *= np.sqrt(evidence.weights, dtype=np.float32)[:, None]
+    errors *= np.sqrt(evidence.weights / evidence.weights.sum(), dtype=np.float32)[:, None]
     # A mixture's score is a quadratic form in its weights, so these products stand for all the pixels of a block.
     blocks = (errors[:, evidence.block == block].reshape(len(found), -1) for block in np.unique(evidence.block))
     products = np.stack([block @ block.T for block in blocks])
-    picks = np.zeros(len(found))
+    unseen, picks = UNSEEN * (np.array(kinds)[:, None] == np.array(kinds)).mean(-1), np.zeros(len(found))
     for _ in range(BAGS):
-        form, counts = np.tensordot(rng.exponential(size=len(products)), products, 1), np.zeros(len(found))
+        form, counts = np.tensordot(rng.exponential(size=len(products)), products, 1) + unseen, np.zeros(len(found))
         for _ in range(STEPS):
             counts[np.argmin(2 * form @ counts + np.diag(form))] += 1
         picks += counts

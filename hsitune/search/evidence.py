@@ -6,11 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from hsitune.data.labels import Labels, to_raster
-from hsitune.data.splits import Split, field_numbers, fields
+from hsitune.data.splits import Split, field_numbers, fields, scattered
 from hsitune.report.scores import blocks
 from hsitune.spec.plan import Plan
-
-POINT = 3  # pixels, which a point and any that touch it stay under on average
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +56,7 @@ class Evidence:
 
     @property
     def scattered(self) -> bool:
-        """Whether the labels are points rather than fields."""
-        return len(self.field) < POINT * (self.field.max() + 1)
+        return scattered(self.field)
 
     def gain(self, ours: np.ndarray, theirs: np.ndarray) -> tuple[float, float]:
         """The first probabilities' lead in OA, and half its 95% interval, with errors clustered by field."""

@@ -1,5 +1,6 @@
 """Choosing each group's finalist, on validation pixels alone."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,6 +17,7 @@ from hsitune.spec.plan import Group, Plan
 from hsitune.training.metrics import validation_scores
 
 MOST_MEMBERS, FEWEST_MEMBERS = 12, 2  # in `auto`'s blend
+MOST_ALIKE = 4
 MEMBER_PIXELS = 20_000_000  # members × the scene's pixels, which the time to map it follows
 
 # A complete trial's out-of-fold probabilities, validation pixels × classes.
@@ -36,6 +38,17 @@ def single(trial: Trial) -> Finalist:
         validation=trial.scores,
         costs=progress.costs,
     )
+
+
+def _shortlist(ranking: list[Trial]) -> list[Trial]:
+    """The best trials, but only a few with the same methods, or one tuned family would crowd out all others."""
+    alike: Counter[tuple[str, ...]] = Counter()
+    kept = []
+    for trial in ranking:
+        alike[trial.methods] += 1
+        if alike[trial.methods] <= MOST_ALIKE:
+            kept.append(trial)
+    return kept[:SHORTLIST]
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,9 +116,9 @@ class Jury:
         if without is not None:
             trials = [trial for trial in trials if trial.blind in (None, without)] or trials
         if self.weighs:
-            trials = sorted(trials, key=lambda trial: (trial.loss(without), trial.number))[:SHORTLIST]
+            trials = _shortlist(sorted(trials, key=lambda trial: (trial.loss(without), trial.number)))
             found = [self.predictions(trial)[seen] for trial in trials]
-            places, blend = selected(found, evidence, self._most_members)
+            places, blend = selected(found, [trial.methods for trial in trials], evidence, self._most_members)
             members = [trials[place] for place in places]
             if self.plan.objective == "oa":
                 factors = finding_every_class(blend([found[place] for place in places]), evidence.truth)

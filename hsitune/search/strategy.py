@@ -1,14 +1,16 @@
 """Which setting `space: auto` tries next.
 
-After the portfolio, the sampler recombines and tunes the leading trials' methods, and now and then a method not yet
-tried is put into the leader. All of it follows from the study's trials.
+After the portfolio, two moves take turns: the leading trials' stages are crossed, which keeps the blend varied, and the
+sampler tunes their methods. Now and then a method not yet tried is put into the best trial. All of it follows from the
+study's trials.
 
-Under a nested split each such proposal is blind to one fold, in turn: it is steered only by the other folds' scores,
+Under a nested split each such proposal is blind to one fold: it is steered only by the other folds' scores,
 of trials that were blind to that fold too. So that fold can still score whatever those trials lead to.
 """
 
 import json
 import math
+import random
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Protocol
@@ -24,10 +26,11 @@ from hsitune.search.proposer import Proposer
 from hsitune.spec.plan import Group, Plan
 from hsitune.spec.space import Block, Option, Setting
 
-LEADERS = 10  # trials whose methods the sampler may use
+LEADERS = 10  # trials, each the best with its three methods
 TRIES = 4  # at a proposal that is new and can run
 NEWCOMER_EVERY = 8  # trials
 COSTLY_EVERY = 25  # trials, with a GPU or with no time limit
+MOST_FEATURES = 400  # in a stack; one of all bands costs as much as ten other trials
 GAIN = 0.002  # of the Brier score, below which a better trial is no progress
 PATIENCE, LEAST_PATIENCE = 0.25, 60.0  # with no progress: the share of `search.time`, and the seconds
 
@@ -67,7 +70,7 @@ class Strategy:
         for setting in self.portfolio:
             if self._is_new(setting):
                 return setting
-        blind = len(trials) % self.prices.folds if self.nested else None
+        blind = random.Random(len(trials)).randrange(self.prices.folds) if self.nested else None
         for params in self._candidates(len(trials), blind, cpu_only):
             setting = fitted(self.space, params, self.pixels)
             if self._is_new(setting) and self._affordable(setting) and not (cpu_only and _costly(params)):
@@ -114,6 +117,8 @@ class Strategy:
             yield from self._newcomers(cheap or known, costly=True)
         if count % NEWCOMER_EVERY == 0:
             yield from self._newcomers(cheap or known, costly=False)
+        if count % 2:
+            yield from self._crossed(cheap, count)
         for pool in (known, cheap) if self._gpu or turn or staleness > 0.5 else (cheap,):
             yield from self._tuned(pool, count)
         yield from self._newcomers(cheap or known, costly=False)
@@ -127,10 +132,16 @@ class Strategy:
             if key not in self._methods and option.method.uses_gpu == costly:
                 yield first_try(option, ranking[0].params, self.pixels, self._gpu)
 
+    def _crossed(self, ranking: list[Trial], count: int) -> Iterator[Params]:
+        rng, leaders = random.Random(f"{self.search.seed} {count}"), _leaders(ranking)
+        for _ in range(TRIES if leaders else 0):
+            donors = {stage: rng.choice(leaders).params for stage in STAGES}
+            yield {key: own[key] for stage, own in donors.items() for key in own if key.partition(".")[0] == stage}
+
     def _tuned(self, ranking: list[Trial], count: int) -> Iterator[Params]:
         # A resumed study may name a method that is now left out.
         ranking = [trial for trial in ranking if self.options.keys() >= set(_methods(trial))]
-        sources = {key: trial for trial in ranking[:LEADERS][::-1] for key in _methods(trial)}
+        sources = {key: trial for trial in _leaders(ranking)[::-1] for key in _methods(trial)}
         if not sources:
             return
         options = {
@@ -152,9 +163,13 @@ class Strategy:
         return replace(option, domains=own | option.domains)
 
     def _affordable(self, setting: Setting) -> bool:
+        pipeline = Pipeline.of(setting.params)
+        if pipeline.filter.filtered(pipeline.reduced(self.space.shape)).bands > max(
+            MOST_FEATURES, self.space.shape.bands
+        ):
+            return False
         if not self.search.seconds:
             return True
-        pipeline = Pipeline.of(setting.params)
         seconds = self.prices.seconds(pipeline, self._gpu)
         refit = pipeline.uses_gpu * seconds / self.prices.folds
         return seconds <= self.budget.remaining / self.rivals and refit <= finishing_allowance(self.search.seconds)
@@ -174,7 +189,14 @@ class Strategy:
 
 
 def _methods(trial: Trial) -> list[tuple[str, str]]:
-    return [(stage, trial.params[stage]) for stage in STAGES]
+    return list(zip(STAGES, trial.methods, strict=True))
+
+
+def _leaders(ranking: list[Trial]) -> list[Trial]:
+    best: dict[tuple[str, ...], Trial] = {}
+    for trial in ranking:
+        best.setdefault(trial.methods, trial)
+    return list(best.values())[:LEADERS]
 
 
 def _number(trial: Trial) -> int:

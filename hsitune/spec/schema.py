@@ -103,7 +103,7 @@ class SplitSpec(Section):
     validation: Annotated[float, Field(gt=0, lt=1)] = 0.2
     """The share of the training pixels held out to score trials."""
     folds: Annotated[Annotated[int, Field(ge=1, le=20)] | Literal["auto"] | None, Lower] = None
-    """Cross-validate on this many folds instead. By default 1, or auto with `space: auto`; under nested, 5."""
+    """Cross-validate on this many folds instead. By default 1, or auto with `space: auto`; under nested, 5 or 10."""
     seed: Seed = 0
 
     @model_validator(mode="after")

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from hsitune.data.labels import Labels, class_sizes
-from hsitune.data.nested import FOLDS, nested_split
+from hsitune.data.nested import FOLDS, auto_folds, nested_split
 from hsitune.data.scene import Scene
 from hsitune.data.source import load_sources, load_with_masks
 from hsitune.data.spatial import SpatialSplitter
@@ -52,7 +52,7 @@ def load_splits(spec: Spec) -> tuple[Scene, Survey, list[Split], list[str]]:
         masks = masks[0] * found.valid, masks[1] * found.valid
 
     if wanted.protocol == "nested":
-        folds = wanted.folds if isinstance(wanted.folds, int) else FOLDS
+        folds = wanted.folds if isinstance(wanted.folds, int) else auto_folds(labels) if is_auto(spec.space) else FOLDS
         splits = [nested_split(labels, found.valid, folds, wanted.seed + turn) for turn in range(spec.search.repeats)]
     else:
         wanted = wanted.model_copy(update={"folds": wanted.folds or ("auto" if is_auto(spec.space) else 1)})
