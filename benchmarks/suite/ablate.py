@@ -20,7 +20,6 @@ WITHOUT: dict[str, Any] = {
     "nothing": nullcontext(),
     "the blend: the best trial alone": patch.object(ensembling, "SHORTLIST", 1),
     "the shortlist": patch.object(ensembling, "SHORTLIST", 10**6),
-    "bagging": patch.object(ensembling, "BAGS", 1),
     "allowing for unseen errors": patch.object(ensembling, "UNSEEN", 0),
     "weighing fields by their root": patch.object(Evidence, "weights", property(lambda self: np.ones(len(self.truth)))),
     "calibration": patch.object(ensembling, "calibrating_power", lambda *_, **__: 1.0),

@@ -7,21 +7,20 @@ import numpy as np
 
 from benchmarks.suite.pool import Cached
 from hsitune.data.nested import FOLDS
-from hsitune.pipeline.blend import calibrating_power, tempered
-from hsitune.search.ensembling import STEPS
+from hsitune.pipeline.blend import calibrating_power
+from hsitune.search.ensembling import weighed_errors
 from hsitune.spec.auto_space import PORTFOLIO
 
 SIZE = 12
+STEPS = 12  # of a blend's selection
 SLOWEST = 0.7  # seconds for a trial, on average over the tasks
 WITHOUT = Path(__file__).with_name("portfolios")
 
 
 def products(task: Cached) -> np.ndarray:
     """Folds × settings × settings: the quadratic form that gives a mixture's Brier score on each fold."""
-    evidence = task.evidence
-    errors = np.stack([tempered(found, calibrating_power(found, evidence.truth)) for found in task.held])
-    errors[:, np.arange(len(evidence.truth)), evidence.truth] -= 1
-    errors *= np.sqrt(evidence.weights / evidence.weights.sum(), dtype=np.float32)[:, None]
+    evidence, held = task.evidence, task.held
+    errors = weighed_errors(held, [calibrating_power(found, evidence.truth) for found in held], evidence)
     folds = (errors[:, evidence.fold % FOLDS == fold].reshape(len(errors), -1) for fold in range(FOLDS))
     return np.stack([fold @ fold.T for fold in folds])
 

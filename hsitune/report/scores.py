@@ -58,13 +58,13 @@ def score(
     ]
     correct, field = truth.labels == predicted, fields(labels)[truth.rows, truth.columns].astype(np.int64)
     if fold is None:
-        interval = oa_interval(correct, field, blocks(truth))
+        interval = oa_interval(correct, field, _blocks(truth))
     else:
-        interval = new_ground_interval(correct, field * (fold.max() + 1) + fold, blocks(truth))
+        interval = new_ground_interval(correct, field * (fold.max() + 1) + fold, _blocks(truth))
     return Scores(**overall_scores(confusion), oa_interval=interval, classes=classes, confusion=confusion.tolist())
 
 
-def blocks(pixels: Pixels) -> np.ndarray:
+def _blocks(pixels: Pixels) -> np.ndarray:
     """Each pixel's square in the coarsest grid where `BLOCKS` squares are in use. Fields alone may be few, or tiny."""
     rows, columns = pixels.rows - pixels.rows.min(), pixels.columns - pixels.columns.min()
     side = max(rows.max(), columns.max()) + 1

@@ -10,7 +10,7 @@ from hsitune.search.evidence import Evidence
 from hsitune.training.metrics import class_scores, confusion_matrix
 
 SHORTLIST = 60  # trials that are weighed
-BAGS, STEPS = 30, 12  # greedy selections that are averaged, and the picks in each
+STEPS = 40  # greedy picks, which may repeat
 UNSEEN = 0.06  # of the Brier score
 NEARLY = 0.01  # of OA, which finding one more class is worth
 FOUND = 0.15  # the F1 below which a raised class is only guessed at
@@ -25,23 +25,25 @@ def selected(
     It minimises the Brier score, plus that of errors which only other ground would show. Trials are taken to share
     those as far as their `kinds`, their stages' methods, are the same. So where many are as good, it spreads its bets.
     """
-    truth, rng = evidence.truth, np.random.default_rng(0)
+    truth = evidence.truth
     powers = [calibrating_power(each, truth) for each in found]
-    errors = np.stack([tempered(*member) for member in zip(found, powers, strict=True)])
-    errors[:, np.arange(len(truth)), truth] -= 1
-    errors *= np.sqrt(evidence.weights / evidence.weights.sum(), dtype=np.float32)[:, None]
-    # A mixture's score is a quadratic form in its weights, so these products stand for all the pixels of a block.
-    blocks = (errors[:, evidence.block == block].reshape(len(found), -1) for block in np.unique(evidence.block))
-    products = np.stack([block @ block.T for block in blocks])
-    unseen, picks = UNSEEN * (np.array(kinds)[:, None] == np.array(kinds)).mean(-1), np.zeros(len(found))
-    for _ in range(BAGS):
-        form, counts = np.tensordot(rng.exponential(size=len(products)), products, 1) + unseen, np.zeros(len(found))
-        for _ in range(STEPS):
-            counts[np.argmin(2 * form @ counts + np.diag(form))] += 1
-        picks += counts
+    errors = weighed_errors(found, powers, evidence).reshape(len(found), -1)
+    # A mixture's score is a quadratic form in its weights.
+    form = errors @ errors.T + UNSEEN * (np.array(kinds)[:, None] == np.array(kinds)).mean(-1)
+    picks = np.zeros(len(found))
+    for _ in range(STEPS):
+        picks[np.argmin(2 * form @ picks + np.diag(form))] += 1
     members = [place for place in np.argsort(-picks, kind="stable")[:most].tolist() if picks[place]]
     blend = Blend(tuple((picks[members] / picks[members].sum()).tolist()), tuple(powers[place] for place in members))
     return members, calibrated(blend, [found[place] for place in members], truth)
+
+
+def weighed_errors(found: Sequence[np.ndarray], powers: Sequence[float], evidence: Evidence) -> np.ndarray:
+    """Trials × pixels × classes. A trial's squares add up to its calibrated Brier score."""
+    errors = np.stack([tempered(*member) for member in zip(found, powers, strict=True)])
+    errors[:, np.arange(len(evidence.truth)), evidence.truth] -= 1
+    errors *= np.sqrt(evidence.weights / evidence.weights.sum(), dtype=np.float32)[:, None]
+    return errors
 
 
 def averaged(found: Sequence[np.ndarray], truth: np.ndarray) -> Blend:
@@ -58,16 +60,18 @@ def missed(probabilities: np.ndarray, truth: np.ndarray) -> np.ndarray:
 
 
 def finding_every_class(probabilities: np.ndarray, truth: np.ndarray) -> tuple[float, ...]:
-    """Factors that raise each missed class to its best F1, as far as OA stays nearly the same. Empty if none helps."""
-    factors = np.ones(classes := probabilities.shape[1])
-    least = (probabilities.argmax(1) == truth).mean() - NEARLY
+    """Factors that raise each missed class to its best F1. Empty if none helps.
+
+    They may make only a few new mistakes: an unsure model could keep its OA here while it redrew half the map.
+    """
+    factors, before = np.ones(classes := probabilities.shape[1]), probabilities.argmax(1)
     for label in missed(probabilities, truth):
         best, factor = FOUND, 1.0
         for factors[label] in 1.5 ** np.arange(1, 18):
-            confusion = confusion_matrix(truth, (probabilities * factors).argmax(1), classes)
-            if np.trace(confusion) / len(truth) < least:
+            after = (probabilities * factors).argmax(1)
+            if ((after != before) & (after != truth)).mean() > NEARLY:
                 break
-            if (f1 := class_scores(confusion)["f1"][label]) > best:
+            if (f1 := class_scores(confusion_matrix(truth, after, classes))["f1"][label]) > best:
                 best, factor = f1, float(factors[label])
         factors[label] = factor
     return tuple(factors.tolist()) if (factors > 1).any() else ()

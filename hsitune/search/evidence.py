@@ -7,7 +7,6 @@ import numpy as np
 
 from hsitune.data.labels import Labels, to_raster
 from hsitune.data.splits import Split, field_numbers, fields, scattered
-from hsitune.report.scores import blocks
 from hsitune.spec.plan import Plan
 
 
@@ -15,7 +14,6 @@ from hsitune.spec.plan import Plan
 class Evidence:
     truth: np.ndarray  # as `TrainingSet.truth`
     field: np.ndarray  # each validation pixel's, from 0
-    block: np.ndarray  # its square, of about 40
     fold: np.ndarray
 
     @classmethod
@@ -38,10 +36,10 @@ class Evidence:
             numbers = np.concatenate(parts)
         truth, field = pixels.indexed(np.unique(split.train.labels)).labels, np.unique(numbers, return_inverse=True)[1]
         sizes = [len(held) for _, held in split.folds]
-        return cls(truth, field, blocks(pixels), np.repeat(np.arange(len(sizes)), sizes))
+        return cls(truth, field, np.repeat(np.arange(len(sizes)), sizes))
 
     def __getitem__(self, index: np.ndarray) -> "Evidence":
-        return Evidence(self.truth[index], self.field[index], self.block[index], self.fold[index])
+        return Evidence(self.truth[index], self.field[index], self.fold[index])
 
     @property
     def weights(self) -> np.ndarray:

@@ -17,7 +17,7 @@ def scene(tmp_path, monkeypatch):
     return write_scene(tmp_path, size=(14, 14), field=3, ids=(2, 5, 40, 300))
 
 
-def test_init_writes_a_spec_that_moves_with_its_files_and_has_a_gap_that_works(cli, scene, tmp_path):
+def test_init_writes_a_spec_that_moves_with_its_files_and_scores_every_class(cli, scene, tmp_path):
     (tmp_path / "project").mkdir()
     (tmp_path / "cube.npy").rename(tmp_path / "project" / f"{AWKWARD}.npy")
     np.save("project/dsm.npy", generate((14, 14))[0][..., 0])
@@ -26,7 +26,7 @@ def test_init_writes_a_spec_that_moves_with_its_files_and_has_a_gap_that_works(c
     moved = (tmp_path / "project").rename(tmp_path / "moved") / "spec.yaml"
     spec = validate(read_document(moved))
     assert (spec.name, spec.space) == ("é-1-it-s-a-v2", "auto")
-    assert 0 < spec.split.gap < 10
+    assert spec.split.protocol == "nested"
     found = cli("check", moved, "--json", "--set", "space={model: svm}").json
     assert found["scene"]["lidar"] == 1
     assert [row["id"] for row in found["classes"] if row["test"]] == [2, 5, 40, 300]
@@ -60,7 +60,7 @@ def test_check_shows_the_plan_and_starts_and_writes_nothing(scene, save_spec, tm
 @pytest.mark.parametrize(
     ("split", "message"),
     [
-        ({}, "set split.gap to"),
+        ({"protocol": "spatial"}, "set split.gap to"),
         ({"protocol": "per_class", "train": 50}, "small_class"),
         ({"protocol": "masks", "train": "labels.npy", "test": "labels.npy"}, "overlap by 196 pixels"),
     ],

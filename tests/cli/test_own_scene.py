@@ -16,7 +16,7 @@ def test_the_enmap_tile_goes_from_init_to_a_map_on_its_own_grid(cli, shared, wor
     cube, labels = (shared / "enmap_potsdam" / folder / "enmap_potsdam_tile_96_96.tif" for folder in ("", "labels"))
     assert cli("init", cube, labels, "-o", tmp_path / "spec.yaml").code == 0
     result = cli("run", tmp_path / "spec.yaml", "--set", "search.trials=2", "--json").json
-    assert result["split"]["overlap"] == 0
+    assert result["fitted_on"] == result["split"]["test"] == 182
     assert cli("predict", result["name"], cube, "-o", tmp_path / "map.tif").code == 0
     with rasterio.open(cube) as source, rasterio.open(tmp_path / "map.tif") as mapped:
         assert (mapped.crs, mapped.transform, mapped.shape) == (source.crs, source.transform, source.shape)
@@ -33,7 +33,8 @@ def test_two_scenes_share_a_study_and_a_final_fit_on_every_label_is_marked(cli, 
         np.save(tmp_path / f"cube{number}.npy", cube)
         np.save(tmp_path / f"labels{number}.npy", labels * (labels != absent))
         data.append({"cube": f"cube{number}.npy", "labels": f"labels{number}.npy"})
-    spec = save_spec({"name": "two", "data": data, "space": {"model": {"knn": {"k": 1}}}, "search": {"trials": 1}})
+    rest = {"split": {"protocol": "spatial"}, "space": {"model": {"knn": {"k": 1}}}, "search": {"trials": 1}}
+    spec = save_spec({"name": "two", "data": data} | rest)
 
     def evaluated(model):
         files = [[tmp_path / name for name in scene.values()] for scene in data]

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import hsitune
+from hsitune.errors import UserError
 from hsitune.pipeline.cache import Cache
 from hsitune.pipeline.model import Model
 from hsitune.pipeline.pipeline import Pipeline
@@ -51,17 +52,18 @@ def test_scant_data_gives_a_sound_model(tmp_path, split, scene):
     assert describe(trials[0].params) == "svm"
     assert max(Pipeline.of(trial.params).window for trial in trials) <= plan.space.widest
 
-    members = jury_of(plan, driver, predictions).finalist().members
-    fits = [refit(trials[number].params, 1, data, Context(), Cache()) for number in members]
-    found, test = Model(plan.survey.sensor, tuple(data.classes), fits).predict(plan.scene), plan.splits[0].test
+    finalist = jury_of(plan, driver, predictions).finalist()
+    fits = [refit(trials[number].params, 1, data, Context(), Cache()) for number in finalist.members]
+    model = Model(plan.survey.sensor, tuple(data.classes), fits, blend=finalist.blend)
+    found, test = model.predict(plan.scene), plan.splits[0].test
     assert (found[test.rows, test.columns] == test.labels).mean() > 0.9
 
 
 class Rehearsal:
     """The driver on an invented clock, with invented scores, and no training."""
 
-    def __init__(self, plan, folder, monkeypatch, gpus=0, epoch=0.5, best=0.9):
-        self.now, self.epoch, self.best = 1.0, epoch, best
+    def __init__(self, plan, folder, monkeypatch, gpus=0, epoch=0.5, best=0.9, first_fold=None):
+        self.now, self.epoch, self.best, self.first_fold = 1.0, epoch, best, first_fold
         monkeypatch.setattr(driving, "time", SimpleNamespace(time=lambda: self.now, monotonic=lambda: self.now))
         folder.mkdir(exist_ok=True)
         self.driver, self.folds = Driver(Study(folder, plan), lambda trial: None), len(plan.splits[0].folds)
@@ -72,9 +74,10 @@ class Rehearsal:
             self.driver.started(trial)
             pipeline = Pipeline.of(trial.params)
             score = self.best - 0.001 * (len(json.dumps(trial.params)) % 7) * (self.best < 1)
-            score -= 0.5 * (pipeline.model.name == "decision_tree")
             costs = {"model_size": 1, "predict_time": 1}
             progress = Progress(self.folds * pipeline.model.steps, 1, {"oa": score, "brier": 0.1}, costs, {"best": []})
+            progress.losses = [(1 - score) / self.folds] * self.folds
+            progress.losses[0] += self.first_fold.random() if self.first_fold else 0
             while trial.state == "running":
                 self.now += self.epoch if pipeline.model.uses_gpu else 0.5
                 progress.curves["best"].append(score)
@@ -95,7 +98,6 @@ def test_a_network_runs_only_if_it_can_finish(tmp_path, monkeypatch):
     assert probe.progress.step == 1
     assert "would have taken" in probe.reason
     assert max(trial.clock for trial in slow) <= 150
-    assert [trial.state for trial in slow if trial.params["model"] == "decision_tree"] == ["pruned"]
 
     quick = Rehearsal(plan, tmp_path / "quick", monkeypatch, gpus=1, epoch=0.02).run()
     assert len({trial.params["model"] for trial in networks(quick, "complete")}) >= 2
@@ -120,41 +122,36 @@ def test_a_resumed_study_goes_on_as_an_unbroken_one(tmp_path, monkeypatch):
 def test_a_gain_on_one_field_is_noise_and_on_many_is_not():
     truth = np.zeros(1000, int)
     right, partly = np.eye(2)[truth], np.eye(2)[(np.arange(1000) < 100).astype(int)]
-    gain, noise = Evidence(truth, np.arange(1000) // 100).gain(right, partly)
+    gain, noise = Evidence(truth, np.arange(1000) // 100, truth).gain(right, partly)
     assert gain == pytest.approx(0.1)
     assert noise == pytest.approx(2.262 * 0.1, rel=1e-3)  # Student's t with nine degrees of freedom
-    assert Evidence(truth, np.arange(1000)).gain(right, partly)[1] < 0.02
+    assert Evidence(truth, np.arange(1000), truth).gain(right, partly)[1] < 0.02
 
 
-@pytest.mark.parametrize(("missed", "kept"), [(6, True), (40, False)])
-def test_starting_settings_stay_unless_the_searched_trials_win_clearly(tmp_path, monkeypatch, missed, kept):
-    split = {"protocol": "per_class", "train": 40, "folds": 2}
-    plan = auto_plan(tmp_path, {"trials": 20}, split, size=(80, 80))
-    trials, evidence = Rehearsal(plan, tmp_path / "study", monkeypatch).run(), Evidence.of(plan, 0)
-    star, wrong = trials[-1], np.arange(len(evidence.truth)) < missed
-    for trial in trials:
-        trial.state, trial.scores["oa"] = "complete", 1.0 if trial is star else 0.9
-    classes = [(evidence.truth + wrong * (trial is not star)) % 4 for trial in trials]
-    jury = Jury(plan, plan.groups[0], trials, lambda trial: np.eye(4)[classes[trial.number]])
-    gain, noise = evidence.gain(jury.predictions(star), jury.predictions(trials[0]))
-    assert gain > noise and not evidence.scant  # either way, the leader alone seems to win
-    assert (jury.finalist().members != [star.number]) == kept
+def test_under_the_default_split_a_proposal_owes_nothing_to_the_fold_that_it_is_blind_to(tmp_path, monkeypatch):
+    plan = auto_plan(tmp_path, {"trials": 60}, {})
+
+    def proposals(name, luck):
+        rehearsal = Rehearsal(plan, tmp_path / name, monkeypatch, first_fold=np.random.default_rng(luck))
+        return rehearsal.run()
+
+    one, other = proposals("one", 1), proposals("other", 2)
+    pairs = [(ours, theirs) for ours, theirs in zip(one, other, strict=True) if ours.blind is not None]
+    assert {ours.blind for ours, _ in pairs} == set(range(5))
+    assert all(ours.params == theirs.params for ours, theirs in pairs if ours.blind == 0)
+    assert any(ours.params != theirs.params for ours, theirs in pairs if ours.blind != 0)
 
 
-@pytest.mark.parametrize(("mended", "kept"), [(0.15, True), (1.0, False)])
-def test_on_few_fields_a_searched_trial_must_win_clearly(tmp_path, monkeypatch, mended, kept):
-    plan = auto_plan(tmp_path, {"trials": 20}, {"gap": 2, "folds": 2})
-    rehearsal = Rehearsal(plan, tmp_path / "study", monkeypatch)
-    star, evidence = rehearsal.run()[-1], Evidence.of(plan, 0)
-    star.state, star.scores["oa"] = "complete", 1.0
-    for other in rehearsal.driver.study.trials[:-1]:
-        other.scores["oa"] = 0.5
-    wrong = np.arange(len(evidence.truth)) % 2
-    still_wrong = wrong * (evidence.field > mended * evidence.field.max())
-    errors = [still_wrong if trial is star else wrong for trial in rehearsal.driver.study.trials]
-    jury = jury_of(plan, rehearsal.driver, [np.eye(4)[(evidence.truth + shift) % 4] for shift in errors])
-    assert evidence.scant
-    assert (star.number not in jury.finalist().members) == kept
+def test_a_portfolio_file_replaces_the_starting_settings(tmp_path, monkeypatch):
+    (file := tmp_path / "mine.json").write_text('[{"model": "knn", "model.k": 3}]')
+    plan = auto_plan(tmp_path, {"trials": 2, "portfolio": str(file)})
+    assert [describe(trial.params) for trial in Rehearsal(plan, tmp_path / "s", monkeypatch).run()] == [
+        "svm",
+        "knn(k=3)",
+    ]
+    file.write_text('{"model": "knn"}')
+    with pytest.raises(UserError, match="not a JSON list"):
+        auto_plan(tmp_path, {"portfolio": str(file)})
 
 
 def test_a_winner_that_was_cut_short_is_called_so(tmp_path, monkeypatch):
@@ -162,7 +159,7 @@ def test_a_winner_that_was_cut_short_is_called_so(tmp_path, monkeypatch):
     (trial,) = Rehearsal(plan, tmp_path / "study", monkeypatch).run()
     for trial.state in ("complete", "pruned"):
         jury = Jury(plan, plan.groups[0], [trial], lambda _: np.eye(4)[Evidence.of(plan, 0).truth])
-        assert ("cut short" in next(advice(jury, jury.finalist()))) == (trial.state == "pruned")
+        assert ("cut short" in next(advice(jury))) == (trial.state == "pruned")
 
 
 def test_ten_seconds_give_one_registered_model_and_its_baseline(tmp_path, ray_session, workspace):

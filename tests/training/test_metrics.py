@@ -2,7 +2,13 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from hsitune.training.metrics import class_scores, confusion_matrix, overall_scores, validation_scores
+from hsitune.training.metrics import (
+    class_scores,
+    confusion_matrix,
+    new_ground_interval,
+    overall_scores,
+    validation_scores,
+)
 
 
 @pytest.mark.filterwarnings("ignore:y_pred contains classes not in y_true")
@@ -36,3 +42,13 @@ def test_the_brier_score_agrees_with_scikit_learn():
     truth, probabilities = rng.integers(4, size=50), rng.dirichlet(np.ones(4), 50)
     expected = metrics.brier_score_loss(truth, probabilities)
     assert validation_scores(truth, probabilities)["brier"] == pytest.approx(expected)
+
+
+def test_the_interval_for_new_ground_holds_another_sample_of_fields():
+    rng, held = np.random.default_rng(0), []
+    for _ in range(400):
+        field = np.repeat(np.arange(25), rng.integers(20, 200, 25))
+        ours, theirs = (rng.random(len(field)) < rng.beta(2, 0.7, 25)[field] for _ in "ab")
+        low, high = new_ground_interval(ours, field)
+        held.append(low <= theirs.mean() <= high)
+    assert 0.92 < np.mean(held) < 0.99
