@@ -24,6 +24,7 @@ from hsitune.methods.classical.svm import SVM
 from hsitune.methods.estimator import Estimator
 from hsitune.methods.filters.edge_preserving import EdgePreserving
 from hsitune.methods.filters.gaussian import Gaussian
+from hsitune.methods.filters.multiscale import Multiscale
 from hsitune.pipeline.cache import Cache
 from hsitune.pipeline.model import Model
 from hsitune.pipeline.pipeline import Pipeline
@@ -38,6 +39,11 @@ from hsitune.workspace import Workspace
 
 def plain_features(member: Pipeline, image: Image) -> Image:
     image, smoother = member.reduce.apply(image), member.filter
+    if isinstance(smoother, Multiscale):
+        stack, links = [image.values], smoother.links(image)
+        for step in np.diff([0, *smoother.radii]).tolist():
+            stack.append(smooth_reference(stack[-1], links, smoother.taps_for(step)))
+        return image.with_values(np.concatenate(stack, -1))
     if isinstance(smoother, EdgePreserving):
         return image.with_values(
             smooth_reference(image.values, smoother.links(image), smoother.taps_for(smoother.radius))
@@ -90,14 +96,15 @@ def main() -> None:
     plan = make_plan(options.spec)
     study = Workspace(options.workspace).study_folder(plan.spec.name, plan.identity)
     trials, data, cache = read_trials(study), plan.training_sets(plan.splits)[0], Cache()
-    winners = [trials[number] for number in read_result(study).best.members]
+    best = read_result(study).best
+    winners = [trials[number] for number in best.members]
     members = [refit(trial.params, trial.progress.epoch, data, Context(), cache) for trial in winners]
-    model, maps = Model(plan.survey.sensor, tuple(data.classes), members), {}
+    model, maps = Model(plan.survey.sensor, tuple(data.classes), members, blend=best.blend), {}
     plain = [plain_member(member, data) for member in members]
 
     def map_plainly() -> None:
         image = model.sensor.read(plan.scene)
-        maps["plain"] = model.ids(sum(classify(image) for classify in plain)).reshape(plan.scene.size)
+        maps["plain"] = model.ids(best.blend(classify(image) for classify in plain)).reshape(plan.scene.size)
 
     theirs, ours = seconds(map_plainly, lambda: maps.update(ours=model.predict(plan.scene)), repeats=2)
     print(*(describe(trial.params) for trial in winners), sep="\n")

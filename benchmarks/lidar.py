@@ -95,13 +95,13 @@ def houston(folder: Path, scratch: Path) -> None:
 
 
 def crop(folder: Path, scratch: Path) -> None:
-    """All seven networks on short schedules, the two largest narrowed, under the default spatial split."""
+    """All seven networks on short schedules, the two largest narrowed, under a spatial split."""
     dsm = folder / "hsi_dsm_crop/DATA_DSM.mat"
     data = {"cube": f"{dsm.with_name('DATA_pca_5.mat')}:HSI_pca", "labels": f"{dsm}:GT_300", "lidar": f"{dsm}:DSM_300"}
     short = {"epochs": 15, "lr": 1e-3}
     models = dict.fromkeys(("hslinet", "endnet", "mdl_middle", "mdl_cross", "s2enet"), short)
     models |= {"two_branch": short | {"width": 0.125}, "fusatnet": short | {"width": 0.0625}}
-    print_rows(compare(data, {}, models | {"svm": {"sources": ["all", "hsi"]}}, label_shares=0.02))
+    print_rows(compare(data, {"protocol": "spatial"}, models | {"svm": {"sources": ["all", "hsi"]}}, label_shares=0.02))
 
 
 def trento(folder: Path, scratch: Path) -> None:

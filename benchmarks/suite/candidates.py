@@ -34,7 +34,7 @@ MODELS = [
     stage("model", "svm", C=3.0, gamma=0.5),
     stage("model", "svm", C=50.0, gamma=0.5),
     stage("model", "extra_trees", trees=60),
-    stage("model", "mlp"),
+    stage("model", "pixel_mlp"),
 ]
 PLAIN = [
     stage("model", "svm"),
@@ -44,7 +44,7 @@ PLAIN = [
     stage("reduce", "pca", n_bands=12) | stage("model", "logistic", C=100.0, iterations=100, scaling="root"),
     stage("reduce", "normalised", n_bands=12) | stage("model", "logistic", C=100.0, iterations=100, scaling="root"),
     stage("reduce", "normalised", n_bands=12) | stage("model", "svm", C=300.0, gamma=0.2, scaling="global"),
-    stage("reduce", "mixed", n_bands=24) | stage("model", "boosting"),
+    stage("reduce", "mixed", n_bands=24) | stage("model", "boosted_trees"),
     stage("reduce", "mnf", n_bands=20) | FILTERS[4] | stage("model", "qda", pooling=300.0),
     stage("reduce", "mnf", n_bands=50) | stage("model", "shrunken_lda", vote=3),
 ]

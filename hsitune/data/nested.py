@@ -22,7 +22,7 @@ GAP = 10  # around the held-out part of a field that is cut, where it has room
 NEARER = 2 / 3  # of the map's median distance, which is enough for points: clumping them would starve the folds
 UNEVEN = 1.6  # times its share of the pixels, that squares may bring a fold to
 SOME = 0.1  # of the labels
-SAMPLE = 5000  # pixels on which a median distance is taken
+SAMPLE, TREE = 5000, 50_000  # pixels from which, and to which, a median distance is taken
 ALWAYS = -1  # the fold of a class's only pixel, which is never held out
 
 Parts = tuple[tuple[np.ndarray, np.ndarray], ...]
@@ -174,12 +174,12 @@ def _map_distance(places: np.ndarray, valid: np.ndarray, rng: np.random.Generato
     unlabelled[tuple(places.T)] = False
     if not len(flat := _some(np.flatnonzero(unlabelled), SAMPLE, rng)):
         return np.inf
-    return float(np.median(KDTree(places).query(np.column_stack(np.divmod(flat, valid.shape[1])))[0]))
+    return float(np.median(KDTree(_some(places, TREE, rng)).query(np.column_stack(np.divmod(flat, valid.shape[1])))[0]))
 
 
 def _held_distance(places: np.ndarray, parts: Parts, rng: np.random.Generator) -> float:
     found = [
-        KDTree(places[fit], balanced_tree=False).query(places[_some(held, 1 + SAMPLE * len(held) // len(places), rng)])
+        KDTree(places[_some(fit, TREE, rng)]).query(places[_some(held, 1 + SAMPLE * len(held) // len(places), rng)])
         for fit, held in parts
     ]
     return float(np.median(np.concatenate([distances for distances, _ in found])))

@@ -1,4 +1,4 @@
-"""The default split: whole fields where it can, and sets that lie a gap apart."""
+"""The spatial split: whole fields where it can, and sets that lie a gap apart."""
 
 import numpy as np
 

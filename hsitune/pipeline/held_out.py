@@ -17,7 +17,7 @@ from hsitune.methods.classical.svm import SVM
 from hsitune.training.context import Context
 from hsitune.training.metrics import confusion_matrix, overall_scores
 
-SHARE, GAP = 0.6, 10  # those of a spec's default split
+SHARE, GAP = 0.6, 10  # those of a spec's spatial split
 MOST_TRAIN, MOST_TEST = 3000, 20_000  # pixels that the SVM takes
 BLOCK = 16  # the side of the squares that count as independent of each other
 

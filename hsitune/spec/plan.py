@@ -114,6 +114,8 @@ def make_plan(source: str | Path | Mapping[str, Any], overrides: Sequence[str] =
     load_plugin_files(spec.plugins)
     blocks = parse_space(document)
     plugins = plugin_sources(option.method for block in blocks for own in block.options.values() for option in own)
+    if spec.search.portfolio and not is_auto(spec.space):
+        raise document.error(("search", "portfolio"), "only `space: auto` has starting settings. Remove this key.")
     portfolio = read_portfolio(spec.search.portfolio) if is_auto(spec.space) else []
 
     scene, survey, repeats, notes = load_splits(spec)

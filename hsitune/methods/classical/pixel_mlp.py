@@ -14,10 +14,10 @@ BATCH = 128
 
 
 @register
-class MLP(Estimator):
+class PixelMLP(Estimator):
     """A perceptron with one hidden layer, on single pixels."""
 
-    name = "mlp"
+    name = "pixel_mlp"
     quick = True
     citation = "Rumelhart, Hinton and Williams, Nature 323, 1986"
     width: int = param(64, "hidden units", low=1)

@@ -6,10 +6,10 @@ from hsitune.methods.registry import register
 
 
 @register
-class Boosting(Estimator):
+class BoostedTrees(Estimator):
     """Gradient-boosted trees on binned bands."""
 
-    name = "boosting"
+    name = "boosted_trees"
     citation = "Friedman, Annals of Statistics 29(5), 2001; Ke et al., LightGBM, NIPS 2017"
     rounds: int = param(30, "trees for each class", low=1)
     rate: float = param(0.2, "weight of each tree", positive=True, high=1)
