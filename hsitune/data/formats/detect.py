@@ -8,13 +8,15 @@ from pathlib import Path
 
 from hsitune.errors import UserError, suggestion
 
-CONTAINERS = ("MATLAB v5", "MATLAB v7.3", "HDF5", "npy", "npz")
+CONTAINERS = ("MATLAB v5", "MATLAB v7.3", "HDF5", "netCDF 3", "npy", "npz")
 VECTORS = ("GeoPackage", "Shapefile", "GeoJSON")
 _SIGNATURES = {
     b"\x93NUMPY": "npy",
     b"MATLAB 7.3": "MATLAB v7.3",
     b"MATLAB 5.0": "MATLAB v5",
     b"\x89HDF\r\n": "HDF5",
+    b"CDF\x01": "netCDF 3",
+    b"CDF\x02": "netCDF 3",
     b"SQLite format 3": "GeoPackage",
     b"\x00\x00\x27\x0a" + bytes(20): "Shapefile",
 }
@@ -31,6 +33,14 @@ class File:
     def __str__(self) -> str:
         return f"{self.path}:{self.key}" if self.key else str(self.path)
 
+    @property
+    def members(self) -> list[Path]:
+        """The files in a folder, or those that a pattern such as `bands/*.tif` matches."""
+        if self.path.is_file():
+            return []
+        found = self.path.iterdir() if self.path.is_dir() else self.path.parent.glob(self.path.name)
+        return sorted(path for path in found if path.is_file() and not path.name.startswith("."))
+
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
@@ -45,7 +55,7 @@ def reading(path: Path) -> Iterator[None]:
 
 
 def locate(name: str | Path) -> File:
-    """`name` is a local file, or `file:key`."""
+    """`name` is a local file, `file:key`, a folder or a pattern."""
     text = str(name)
     if re.match(r"[a-z0-9+]{2,}://|/vsi", text, re.IGNORECASE):
         raise UserError(f"{text} is not a local file. Download it, and give its path.")
@@ -56,6 +66,8 @@ def locate(name: str | Path) -> File:
             if head and (path.is_file() or (path.is_dir() and not key)):
                 return File(path, key or None, _format(path))
         path = Path(text).expanduser()
+        if re.search(r"[*?\[]", path.name) and (pattern := File(path.absolute(), None, "raster")).members:
+            return pattern
         beside = [other.name for other in path.parent.glob("*")]
     hint = suggestion(path.name, beside)
     raise UserError(f"There is no file {text}. {hint if hint.startswith('Did') else 'Check the path.'}")
