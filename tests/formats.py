@@ -77,7 +77,7 @@ def save_mat73(path, **arrays):
     with h5py.File(path, "w", userblock_size=512) as file:
         for name, values in arrays.items():
             stored = file.create_dataset(name, data=values.T, compression="gzip")
-            stored.attrs["MATLAB_class"] = np.bytes_(values.dtype.name)
+            stored.attrs["MATLAB_class"] = np.bytes_({"float64": "double"}.get(values.dtype.name, values.dtype.name))
     with path.open("r+b") as file:
         file.write(b"MATLAB 7.3 MAT-file")
     return path

@@ -9,13 +9,33 @@ from hsitune.data.lazy import Array, LazyArray, Window
 from hsitune.errors import UserError
 
 USUAL = ("rows", "columns", "bands")
-_BSQ, _BIL = ("bands", "rows", "columns"), ("rows", "bands", "columns")
+BSQ, _BIL = ("bands", "rows", "columns"), ("rows", "bands", "columns")
 # In order of preference. The last is what a column-major program leaves in an HDF5 file.
-_ORDERS = (USUAL, _BSQ, _BIL, USUAL[::-1])
+_ORDERS = (USUAL, BSQ, _BIL, USUAL[::-1])
 _SHORT = {"bip": USUAL, "hwc": USUAL, "hwb": USUAL, "rcb": USUAL, "bil": _BIL}
-_SHORT |= dict.fromkeys(("bsq", "chw", "bhw", "brc"), _BSQ)
+_SHORT |= dict.fromkeys(("bsq", "chw", "bhw", "brc"), BSQ)
 _WORDS = {"row": "rows", "line": "rows", "y": "rows", "height": "rows", "band": "bands", "channel": "bands"}
 _WORDS |= {"pixel": "pixels"} | dict.fromkeys(("column", "col", "sample", "x", "width"), "columns")
+_DIMENSIONS = {  # as files name them
+    "rows": r"y|lat|latitude|northing|row|line|scanline|height|h|downtrack|along ?track|frame",
+    "columns": r"x|lon|long|longitude|easting|col|column|sample|width|w|cross ?track|across ?track",
+    "bands": r"band|channel|c|wave\w*|wl|wvl|lambda|spectral|spectrum|spectra",
+}
+
+
+def axis_named(name: str) -> str | None:
+    words = re.sub(r"[\W_\d]+", " ", name).lower()
+    fitting = [axis for axis, known in _DIMENSIONS.items() if re.search(rf"\b(n|num)?({known})s?\b", words)]
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def named_axes(dimensions: Sequence[str]) -> tuple[str, ...] | None:
+    """The order of axes that the names of an image's dimensions give, if they give one."""
+    roles, wanted = [axis_named(name) for name in dimensions], USUAL[: len(dimensions)]
+    rest = [axis for axis in wanted if axis not in roles]
+    if len(dimensions) not in (2, 3) or len(rest) != roles.count(None) or (len(rest) > 1 and "bands" not in roles):
+        return None
+    return tuple(axis or rest.pop(0) for axis in roles)
 
 
 def parse_axes(axes: str | Sequence[str]) -> tuple[str, ...]:
@@ -47,6 +67,7 @@ def arrange(values: Array, names: Sequence[str]) -> Array:
     """An image, of one band or many."""
     if "bands" in names:
         return values.transpose([names.index(name) for name in USUAL])
+    values = values.transpose((1, 0)) if names[0] == "columns" else values
     return LazyArray((*values.shape, 1), values.dtype.newbyteorder("="), lambda window: values[window[:2]][..., None])
 
 

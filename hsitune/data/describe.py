@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from hsitune.data.formats import arrays, containers, envi, gdal, roi, vectors
-from hsitune.data.formats.detect import VECTORS, File, locate, reading
+from hsitune.data.cubes import open_cube
+from hsitune.data.formats import archives, containers, envi, gdal, roi, vectors
+from hsitune.data.formats.detect import CONTAINERS, VECTORS, File, locate, reading
 from hsitune.data.grid import crs_name, describe_grid
 from hsitune.data.label_readers import read_legend
 from hsitune.data.label_values import raster_labels
 from hsitune.data.labels import Labels, class_sizes
-from hsitune.data.readers import open_raster
 from hsitune.data.scene import Scene
 from hsitune.data.survey import spans
 from hsitune.data.unlabelled import UNDECLARED
@@ -24,7 +24,7 @@ _SAMPLED_VALUES = 20_000_000
 _SHOWN_VALUES = 12
 
 
-def describe(name: str | Path) -> dict[str, Any]:
+def describe(name: str | Path, axes: str | None = None) -> dict[str, Any]:
     """`kind` is cube, labels, raster (one band of measurements), vector or container."""
     file = locate(name)
     facts: dict[str, Any] = {"file": str(file), "format": file.format}
@@ -34,19 +34,26 @@ def describe(name: str | Path) -> dict[str, Any]:
         if file.format == "ENVI ROI":
             labels = roi.read(file.path)
             return facts | {"shape": labels.ids.shape} | _classes(labels)
-        scene = open_raster(file)
-        if scene is None:
-            found = containers.variables(file)
+        found = containers.variables(file) if file.format in CONTAINERS else []
+        if found:
             facts["variables"] = [{"name": each.name, "shape": each.shape, "dtype": each.dtype} for each in found]
-            try:
-                scene = arrays.read_cube(file, None, None)
-            except UserError as unclear:
-                if file.key or len(found) < 2:
-                    raise
-                return facts | {"kind": "container", "notes": [str(unclear)]}
-        elif file.format == "raster":
-            facts["format"] = "ENVI" if envi.find(file.path) else gdal.driver_of(file.path)
-        return facts | _raster(file, scene)
+        try:
+            product, scene = open_cube(file, axes)
+        except containers.Unclear as unclear:
+            if file.key or len(found) < 2:
+                raise
+            return facts | {"kind": "container", "notes": [str(unclear)]}
+        if product:
+            facts.pop("variables", None)  # a product may have hundreds
+        return facts | {"format": product or _format(file)} | _raster(file, scene)
+
+
+def _format(file: File) -> str:
+    if file.format != "raster":
+        return file.format
+    if not file.path.is_file() or archives.is_archive(file.path):
+        return "archive" if file.path.is_file() else "folder"
+    return "ENVI" if envi.find(file.path) else gdal.driver_of(envi.data_file(file.path))
 
 
 def _raster(file: File, scene: Scene) -> dict[str, Any]:
@@ -65,7 +72,7 @@ def _raster(file: File, scene: Scene) -> dict[str, Any]:
         "offset": scene.offset,
         "notes": scene.notes,
     }
-    if scene.bands == 1:
+    if scene.bands == 1 and file.path.is_file():
         legend, notes = read_legend(file)
         with suppress(UserError):  # it holds measurements
             if (labels := raster_labels(file.path.name, scene, legend, UNDECLARED)).ids.any():

@@ -57,14 +57,16 @@ def _corners(layer: Scene, grid: Georeference) -> tuple[np.ndarray, np.ndarray]:
     return own, to_pixels(own @ matrix[:2, :2].T + matrix[:2, 2], layer.georeference.crs, grid)
 
 
+def on_one_grid(layer: Scene, scene: Scene) -> bool:
+    if layer.size != scene.size or not (layer.georeference and scene.georeference):
+        return layer.size == scene.size
+    return np.allclose(*_corners(layer, scene.georeference), rtol=0, atol=TOLERANCE)
+
+
 def needs_resampling(layer: Scene, scene: Scene, what: str, resample: bool) -> bool:
     """Refuses a layer on another grid that may not be resampled, or cannot be."""
     located = layer.georeference is not None and scene.georeference is not None
-    if layer.size == scene.size and not (
-        layer.georeference
-        and scene.georeference
-        and not np.allclose(*_corners(layer, scene.georeference), rtol=0, atol=TOLERANCE)
-    ):
+    if on_one_grid(layer, scene):
         return False
     if located and resample:
         return True

@@ -77,10 +77,10 @@ def native(dtype: Any) -> np.dtype[Any]:
     return np.dtype(np.uint8) if np.dtype(dtype) == bool else np.dtype(dtype).newbyteorder("=")
 
 
-def settled(cube: Array) -> Array:
+def settled(cube: Any, tallest: int = TALL_BLOCK) -> Array:
     """A plain array, unless the cube is both large and on disk."""
     if isinstance(cube, LazyArray) and cube.nbytes > IN_MEMORY_BYTES:
-        return _unpacked(cube) if cube.block and cube.block[0] > TALL_BLOCK else cube
+        return _unpacked(cube) if cube.block and cube.block[0] > tallest else cube
     return np.ascontiguousarray(cube[...], native(cube.dtype))
 
 
@@ -111,6 +111,52 @@ def picked(cube: Any, bands: Sequence[int]) -> LazyArray:
     return LazyArray((*cube.shape[:2], len(bands)), native(cube.dtype), read, block and (*block[:2], len(bands)))
 
 
+def flipped(cube: Any, axes: Sequence[int]) -> LazyArray:
+    def read(window: Window) -> np.ndarray:
+        mirrored = [slice(size - part.stop, size - part.start) for part, size in zip(window, cube.shape, strict=True)]
+        stored = cube[tuple(mirrored[axis] if axis in axes else part for axis, part in enumerate(window))]
+        return np.flip(stored, tuple(axes))
+
+    return LazyArray(cube.shape, native(cube.dtype), read, getattr(cube, "block", ()))
+
+
+def squeezed(values: Array, axes: Sequence[int]) -> LazyArray:
+    """Without these axes, which have a length of 1."""
+    kept = [axis for axis in range(values.ndim) if axis not in axes]
+
+    def read(window: Window) -> np.ndarray:
+        return values[tuple(window[kept.index(axis)] if axis in kept else 0 for axis in range(values.ndim))]
+
+    block = getattr(values, "block", ())
+    return LazyArray(
+        tuple(values.shape[axis] for axis in kept),
+        native(values.dtype),
+        read,
+        block and tuple(block[axis] for axis in kept),
+    )
+
+
+def with_nan(cube: Any, fills: Sequence[Any]) -> LazyArray:
+    """For no-data that one value cannot stand for. Each fill is a number, or a number for each band."""
+    dtype = np.result_type(native(cube.dtype), np.float32)
+
+    def read(window: Window) -> np.ndarray:
+        values = np.array(cube[window], dtype)
+        for fill in fills:
+            with np.errstate(over="ignore"):
+                values[values == np.broadcast_to(fill, cube.shape[2])[window[2]].astype(dtype)] = np.nan
+        return values
+
+    return LazyArray(cube.shape, dtype, read, getattr(cube, "block", ()))
+
+
+def one_nodata(cube: Any, fills: Sequence[float | None]) -> tuple[Any, float | None]:
+    """A cube and its no-data value, from that of each band."""
+    if len(set(map(str, fills))) > 1:
+        return with_nan(cube, [np.array([fill or None for fill in fills], float)]), 0 if 0 in fills else None
+    return cube, fills[0] if fills else None
+
+
 def mapped(file: IO[bytes], shape: tuple[int, ...], dtype: Any, offset: int = 0) -> LazyArray:
     """Raw values in an open file, which closes with the array. No map outlives a read, so none piles up pages."""
     lock = threading.Lock()
@@ -129,13 +175,17 @@ def line(shape: tuple[int, ...]) -> tuple[int, ...]:
     return (1,) * (len(shape) - 1) + shape[-1:]
 
 
-def scratch_file(size: int) -> IO[bytes]:
-    """A nameless temporary file, for unpacked values."""
+def check_room(size: int) -> None:
     if (free := shutil.disk_usage(tempfile.gettempdir()).free) < size:
         raise UserError(
             f"Unpacking the cube takes {size:,} bytes, and {tempfile.gettempdir()} has {free:,} free. Set TMPDIR to a "
             "larger disk, or save the cube as ENVI."
         )
+
+
+def scratch_file(size: int) -> IO[bytes]:
+    """A nameless temporary file, for unpacked values."""
+    check_room(size)
     return tempfile.TemporaryFile()
 
 

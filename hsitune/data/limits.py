@@ -12,6 +12,10 @@ LIDAR_CHANNELS = 64
 CUBE_BYTES = 512 << 30
 HELD_BYTES = 4 << 30  # of what must be in memory at once: labels, LiDAR, a MATLAB v5 variable
 HEADER_BYTES = 4 << 20
+METADATA_BYTES = 32 << 20  # of a product's XML
+UNPACKED_BYTES = 256 << 20  # beyond this, an archive may unpack to no more than UNPACKED_TIMES its size
+UNPACKED_TIMES = 200
+ARCHIVE_FILES = 10_000
 LABEL_TEXT_BYTES = 512 << 20
 
 
@@ -20,6 +24,15 @@ def check_bytes(path: Path, size: int, limit: int) -> None:
         raise UserError(
             f"{path} holds or claims {size:,} bytes, and the limit is {limit:,}. Check that it is the right file, "
             "and crop it if so."
+        )
+
+
+def check_unpacked(path: Path, size: int) -> None:
+    packed = path.stat().st_size
+    if size > (limit := min(CUBE_BYTES, max(UNPACKED_BYTES, UNPACKED_TIMES * packed))):
+        raise UserError(
+            f"{path} has {packed:,} bytes and would unpack to {size:,} or more, and the limit is {limit:,}. If that "
+            "is right, unpack it yourself and name the cube."
         )
 
 

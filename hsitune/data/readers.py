@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 
 from hsitune.data import limits
-from hsitune.data.formats import arrays, containers, envi, gdal, roi
-from hsitune.data.formats.detect import CONTAINERS, VECTORS, File, locate, reading
+from hsitune.data.cubes import open_cube, open_raster
+from hsitune.data.formats import arrays, containers, roi
+from hsitune.data.formats.detect import VECTORS, File, locate, reading
 from hsitune.data.grid import describe_grid, needs_resampling, resampled
-from hsitune.data.lazy import Array, settled
+from hsitune.data.lazy import Array, picked, settled, squeezed
 from hsitune.data.scene import Scene
-from hsitune.errors import UnknownFormat, UserError
+from hsitune.errors import UserError
 
 
 def read_scene(
@@ -31,12 +31,8 @@ def read_scene(
     with reading(file.path):
         if file.format in VECTORS or file.format == "ENVI ROI":
             raise UserError(f"{file} holds labels ({file.format}), not a cube. Give it as the labels.")
-        scene = open_raster(file)
-        if scene is None:
-            scene = arrays.read_cube(file, axes, _label_grid(locate(labels)) if labels else None)
-        elif axes:
-            scene = replace(scene, notes=(*scene.notes, f"{file.path.name} states its own axes, so axes is ignored."))
-        scene = replace(scene, cube=settled(cast(Array, scene.cube)))
+        _, scene = open_cube(file, axes, _label_grid(locate(labels)) if labels else None)
+        scene = replace(scene, cube=settled(scene.cube), mask=scene.mask and settled(scene.mask))
     return overridden(scene, drop_bands, nodata)
 
 
@@ -84,26 +80,10 @@ def read_lidar(path: str | Path, scene: Scene, *, resample: bool = False) -> np.
     return heights
 
 
-def open_raster(file: File) -> Scene | None:
-    """A file that states its own rows, columns and bands, not yet read. None for a file of bare arrays."""
-    if file.format == "HDF5" and file.path.suffix.lower() == ".nc":
-        # GDAL knows netCDF's map conventions, but guesses the axes of a swath wrongly.
-        try:
-            with reading(file.path):
-                scene = gdal.read(file.path, file.key, "netCDF")
-        except UserError:
-            return None
-        return scene if scene.georeference else None
-    if file.format in CONTAINERS:
-        return None
-    pair = None if file.key else envi.find(file.path)
-    return envi.read(*pair) if pair else gdal.read(file.path, file.key)
-
-
 def open_layer(file: File, role: str, scene: Scene) -> Scene:
     if file.format in VECTORS or file.format == "ENVI ROI":
         raise UserError(f"{file} holds shapes or regions, and the {role} must be a raster. Rasterise it first.")
-    layer = open_raster(file) or arrays.read_layer(file, role, scene.size)
+    layer = open_raster(file, size=scene.size) or arrays.read_layer(file, role, scene.size)
     if role == "labels" and layer.bands > 4:  # up to that, it may be a colour mask
         raise UserError(
             f"The labels {file} have {layer.bands} bands, so they look like abundances, LiDAR or a cube. Give one band "
@@ -117,15 +97,15 @@ def both_grids(layer: Scene, scene: Scene) -> str:
     return f"It has {describe_grid(layer)}, and the cube {describe_grid(scene)}. Check that they show one place."
 
 
-def _label_grid(file: File) -> np.ndarray | None:
-    """The labels as stored, if that much is clear before the cube is read."""
-    with suppress(UnknownFormat), reading(file.path):
+def _label_grid(file: File) -> Array | None:
+    """The labels as stored, if that much is clear before the cube is read. Their faults are for their own reader."""
+    with suppress(UserError), reading(file.path):
         if file.format in VECTORS:
             return None
         if file.format == "ENVI ROI":
             return roi.read(file.path).ids
         if layer := open_raster(file):
-            return layer.cube[:, :][..., 0] if layer.bands <= 4 else None
+            return squeezed(picked(layer.cube, [0]), [2])
         found = containers.variables(file)
         if file.key:
             found = [containers.choose(file, found, "labels")]

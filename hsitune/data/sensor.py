@@ -1,6 +1,5 @@
 """What a model expects of a raw cube, and how a window of one becomes an image."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -75,10 +74,15 @@ class Sensor:
         return replace(scene, scale=scale, offset=offset, notes=(*scene.notes, f"{fault} {best}."))
 
     def _as_first_read(self, scene: Scene) -> Scene:
-        """Release 0.1.0 took an alpha band for a band, and could take flags for wavelengths."""
+        """Release 0.1.0 took alpha for a band, could take flags for wavelengths, and misread some scale factors."""
         if scene.mask is not None and scene.bands + 1 == self.bands:
             scene = replace(scene, cube=joined([scene.cube, scene.mask]), wavelengths=None, offset=None)
         self.check(replace(scene, wavelengths=None) if set(self.wavelengths or ()) <= {0, 1000} else scene)
+        gain = float(self.units(scene).scale[0])
+        if self.level and apart(gain, 1) >= np.log(100):
+            level = level_of(scene.sample[:, list(self.kept)])
+            if apart(level, self.level) < apart(level * gain, self.level) - np.log(10):
+                scene = replace(scene, scale=self.scale)
         if scene.offset or isinstance(scene.scale, tuple):
             note = "The model is from hsitune 0.1.0, which kept no offset or band gains. Its map holds only if this "
             note += "cube is stored like the training cube: train it again to lift that."
@@ -140,10 +144,7 @@ class Sensor:
         ours, theirs = self.scale, scene.scale
         if not (isinstance(ours, float | int) and isinstance(theirs, float | int)):
             return Units.of(self.bands)
-        twice = theirs <= 1e-3 and math.isclose(
-            ours, theirs**2
-        )  # 0.1.0 multiplied a gain by the factor that repeats it
-        return Units.of(self.bands, 1 if twice else theirs / ours)
+        return Units.of(self.bands, theirs / ours)
 
 
 def _tame(values: np.ndarray, valid: np.ndarray, low: tuple[float, ...], high: tuple[float, ...]) -> None:

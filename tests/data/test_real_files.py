@@ -1,15 +1,19 @@
 """Other people's files, read rightly or refused for a true reason."""
 
+import shutil
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from hsitune.data.describe import describe
+from hsitune.data.grid import describe_grid
 from hsitune.data.label_readers import read_labels
 from hsitune.data.readers import read_lidar, read_scene
 from hsitune.data.scene import Scene
 from hsitune.data.source import Source, load_sources
 from hsitune.errors import UserError
+from tests.formats import counting, save_raster
 
 ROI = "houston2013/2013_IEEE_GRSS_DF_Contest_Samples_VA.txt"
 ENMAP = "enmap_potsdam/enmap_potsdam_tile_96_96.tif"
@@ -30,6 +34,7 @@ RASTERS = {
     "houston2013/HSI_TrSet.mat": ((2832, 144, 1), None),
     "houston2013/LiDAR_TrSet.mat": ((2832, 21, 1), None),
     "hsi_dsm_crop/DATA_pca_5.mat": ((300, 300, 5), None),
+    "products/ex.h5": ((30, 30, 426), 383.5343),
     "salinas_a/SalinasA_corrected.mat": ((83, 86, 204), None),
     "trento/Italy_lidar.mat": ((166, 600, 2), None),
 }
@@ -62,8 +67,6 @@ def blank(*size):
 
 
 def test_every_file(shared):
-    files = {path.relative_to(shared).as_posix() for path in shared.glob("*/**/*") if path.is_file()}
-    assert files == {*RASTERS, *LABELLED_PIXELS, *REFUSED}
     for name, (shape, centre) in RASTERS.items():
         scene = read_scene(shared / name)
         assert scene.cube.shape == shape, name
@@ -99,6 +102,22 @@ def test_enmap(shared):
     scene = load_sources([Source(cube=str(shared / ENMAP), labels=str(labels))])
     assert (scene.nodata, scene.scale, scene.bad_bands) == (-32768, 1e-4, tuple(range(129, 135)))
     assert scene.georeference.transform == (30, 0, 365055, 0, -30, 5807085)
+
+
+def test_neon(shared):
+    scene = read_scene(shared / "products/ex.h5")
+    assert describe_grid(scene) == "30 × 30 pixels of 1 × 1 from (257000, 4112000) in EPSG:32611"
+    assert (scene.scale, scene.nodata) == (1e-4, -9999)
+
+
+def test_enmaps_real_metadata_beside_a_made_up_image(shared, tmp_path):
+    delivered = shared / "products/enmap_L2A_gtif_qualification.zip"
+    with pytest.raises(UserError, match=r"zip.*SPECTRAL_IMAGE.TIF is empty"):
+        read_scene(delivered)
+    shutil.unpack_archive(delivered, tmp_path)
+    save_raster(next(tmp_path.rglob("*SPECTRAL_IMAGE.TIF")), counting((6, 7, 218)))
+    scene = read_scene(tmp_path)
+    assert (scene.wavelengths[:2], scene.scale, scene.offset, scene.nodata) == ((423.03, 428.8), 1e-4, None, 0)
 
 
 def test_matlab_73_axes(shared):

@@ -1,30 +1,34 @@
 """A cube from a file of named arrays: which array it is, how its axes lie, and what the others say about it."""
 
-import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from hsitune.data import limits
-from hsitune.data.axes import USUAL, arrange, axes_on_grid, fold, listed_by_column, parse_axes
+from hsitune.data.axes import BSQ, USUAL, arrange, axes_on_grid, fold, listed_by_column, parse_axes
+from hsitune.data.formats import band_lists, cf
 from hsitune.data.formats.containers import Variable, choose, variables
 from hsitune.data.formats.detect import File
-from hsitune.data.formats.metadata import nanometres
+from hsitune.data.formats.metadata import overlaid
 from hsitune.data.lazy import Array
 from hsitune.data.scene import Scene
 from hsitune.errors import UserError
 
-_WAVELENGTHS = re.compile(r"(wave?_?len?g|wvl|lambda|band_?cent)[^./]*$|(^|[./])(wl|wav|wave)s?$", re.IGNORECASE)
-_NODATA = ("_FillValue", "Data_Ignore_Value", "data_ignore_value", "nodata", "missing_value")
+_BY_BAND_AXIS = {0: BSQ, 1: ("rows", "bands", "columns"), 2: USUAL}
 
 
-def read_cube(file: File, axes: str | Sequence[str] | None, labels: np.ndarray | None) -> Scene:
+def read_cube(file: File, axes: str | Sequence[str] | None, labels: Array | None) -> Scene:
     found = variables(file)
     names = parse_axes(axes) if axes else None
     size = _stated_size(found) if labels is None else labels.shape
 
     def on_grid(variable: Variable) -> tuple[str, ...]:
         return (axes_on_grid(variable.shape, size) if size else None) or ()
+
+    def by_wavelengths(variable: Variable) -> tuple[str, ...]:
+        axis = band_lists.band_axis(found, variable) if len(variable.shape) == 3 else None
+        return () if axis is None else _BY_BAND_AXIS[axis]
 
     def is_cube(variable: Variable) -> bool:
         return len(variable.shape) == len(names or USUAL) and min(variable.shape) > 1
@@ -40,31 +44,52 @@ def read_cube(file: File, axes: str | Sequence[str] | None, labels: np.ndarray |
         lambda variable: len(variable.shape) == 2 and min(variable.shape) > 1,
         lambda variable: len(found) == 1,
     )
-    chosen = names or on_grid(variable) or USUAL[: max(2, len(variable.shape))]
+    stated = cf.stated_axes(found, variable)
+    chosen = names or stated or _agreed(variable, by_wavelengths(variable), size) or on_grid(variable)
+    chosen = chosen or USUAL[: max(2, len(variable.shape))]
     if len(chosen) != len(variable.shape):
         raise UserError(
             f"{file.path} holds {variable}, which is not {' × '.join(chosen)}. Give a cube, and check data.axes."
         )
-    lengths = {"bands": 1, "columns": 1} | dict(zip(chosen, variable.shape, strict=True))
+    layout = " × ".join(chosen)
+    if "pixels" not in chosen:
+        notes = () if chosen in (USUAL, names) else (f"Read {variable} as {layout}.",)
+        if stated and stated != chosen:
+            notes = (f"Read {variable} as {layout}, as axes says, though the file says {' × '.join(stated)}.",)
+        return overlaid(as_scene(file, found, variable, chosen), {"notes": notes})
+
+    _check_shape(file, variable, chosen)
+    table = variable.load() if chosen[0] == "pixels" else variable.load().transpose((1, 0))
+    size = size if size and size[0] * size[1] == table.shape[0] else (table.shape[0], 1)
+    by_column = file.format.startswith("MATLAB") and min(size) > 1
+    if labels is not None and labels.shape == size and min(size) > 1:
+        by_column = listed_by_column(table, labels[...], by_column)
+    layout += f", {'column by column' if by_column else 'row by row'} on a grid of {size[0]} × {size[1]}"
+    scene = _described(fold(table, size, by_column), found, variable, chosen)
+    return overlaid(scene, {"notes": (f"Read {variable} as {layout}.",)})
+
+
+def as_scene(file: File, found: Sequence[Variable], variable: Variable, axes: Sequence[str]) -> Scene:
+    """An image, with all that the file says about it."""
+    _check_shape(file, variable, axes)
+    return cf.located(_described(arrange(variable.load(), axes), found, variable, axes), file, found, variable, axes)
+
+
+def _described(cube: Array, found: Sequence[Variable], variable: Variable, axes: Sequence[str]) -> Scene:
+    facts = band_lists.band_facts(found, variable, axes.index("bands")) if "bands" in axes else {}
+    return cf.calibrated(Scene(cube, **facts), variable)
+
+
+def _check_shape(file: File, variable: Variable, axes: Sequence[str]) -> None:
+    lengths = {"bands": 1, "columns": 1} | dict(zip(axes, variable.shape, strict=True))
     shape = lengths.get("rows", lengths.get("pixels", 0)), lengths["columns"], lengths["bands"]
     limits.check_shape(file.path, shape, np.dtype(variable.dtype).itemsize)
 
-    values, layout = variable.load(), " × ".join(chosen)
-    cube: Array
-    if "pixels" in chosen:
-        table = values if chosen[0] == "pixels" else values.transpose((1, 0))
-        size = size if size and size[0] * size[1] == table.shape[0] else (table.shape[0], 1)
-        by_column = file.format.startswith("MATLAB") and min(size) > 1
-        if labels is not None and labels.shape == size and min(size) > 1:
-            by_column = listed_by_column(table, labels, by_column)
-        cube = fold(table, size, by_column)
-        layout += f", {'column by column' if by_column else 'row by row'} on a grid of {size[0]} × {size[1]}"
-    else:
-        cube = arrange(values, chosen)
-    notes = () if chosen in (USUAL, names) and "pixels" not in chosen else (f"Read {variable} as {layout}.",)
-    divisor = _attribute(variable, "Scale_Factor")  # NEON's; the CF convention's multiplies
-    scale = 1 / divisor if divisor else _attribute(variable, "scale_factor")
-    return Scene(cube, _wavelengths(found, variable, cube.shape[2]), nodata=_nodata(variable), scale=scale, notes=notes)
+
+def _agreed(variable: Variable, axes: tuple[str, ...], size: tuple[int, ...] | None) -> tuple[str, ...]:
+    """The axes, unless the labels lie on another grid."""
+    grid = tuple(variable.shape[axes.index(axis)] for axis in USUAL[:2] if axes)
+    return axes if size in (None, grid) else ()
 
 
 def read_layer(file: File, role: str, size: tuple[int, int]) -> Scene:
@@ -91,22 +116,16 @@ def read_layer(file: File, role: str, size: tuple[int, int]) -> Scene:
     limits.check_bytes(file.path, variable.size * np.dtype(variable.dtype).itemsize, limits.HELD_BYTES)
     if len(variable.shape) > 3 or not variable.shape or not variable.size:
         raise UserError(f"{file.path} holds {variable}. Give the {role} as rows × columns.")
+    variable = replace(variable, inherited=cf.without_units(variable.inherited))  # which are the cube's
+    if names := cf.stated_axes(found, variable):
+        return as_scene(file, found, variable, names)
     values = variable.load()[...]
     values = values[:, None] if values.ndim == 1 else values
     names = axes_on_grid(values.shape, size) or USUAL[: values.ndim]
     if "pixels" in names and min(size) == 1:  # beside a table of spectra
         values, names = (values if names[0] == "pixels" else values.T).reshape(*size, -1), USUAL
     cube = arrange(values, USUAL[:2] if "pixels" in names else names)
-    return Scene(cube, nodata=_nodata(variable))
-
-
-def _attribute(variable: Variable, name: str) -> float | None:
-    value = np.asarray(variable.attributes.get(name, "")).ravel()
-    return float(value[0]) if value.size == 1 and value.dtype.kind in "uif" else None
-
-
-def _nodata(variable: Variable) -> float | None:
-    return next((_attribute(variable, name) for name in _NODATA if name in variable.attributes), None)
+    return cf.calibrated(Scene(cube), variable)
 
 
 def _stated_size(found: Sequence[Variable]) -> tuple[int, ...] | None:
@@ -114,14 +133,4 @@ def _stated_size(found: Sequence[Variable]) -> tuple[int, ...] | None:
     scalars = {variable.name.lower(): variable for variable in found if variable.size == 1}
     if "nrow" in scalars and "ncol" in scalars:
         return tuple(int(scalars[name].load()[...].item()) for name in ("nrow", "ncol"))
-    return None
-
-
-def _wavelengths(found: Sequence[Variable], cube: Variable, bands: int) -> tuple[float, ...] | None:
-    for variable in found:
-        if _WAVELENGTHS.search(variable.name) and variable.size == bands == max(variable.shape, default=0):
-            return nanometres(variable.load()[...])
-    for name in filter(_WAVELENGTHS.search, cube.attributes):
-        if (values := np.asarray(cube.attributes[name])).size == bands and values.dtype.kind in "uif":
-            return nanometres(values)
     return None

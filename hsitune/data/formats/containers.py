@@ -1,11 +1,14 @@
-"""Files of named arrays: MATLAB, HDF5, .npy and .npz. Nothing is ever unpickled."""
+"""Files of named arrays: MATLAB, HDF5, netCDF, .npy and .npz. Nothing is ever unpickled."""
 
 import math
+import re
 import shutil
+import warnings
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -13,12 +16,18 @@ import numpy as np
 
 from hsitune.data import lazy, limits
 from hsitune.data.formats.detect import File, reading
+from hsitune.data.formats.metadata import WAVELENGTHS, as_numbers, lowered
 from hsitune.data.lazy import Array, LazyArray, Window
 from hsitune.errors import UserError
 
 _MATLAB_NUMBERS = {"double": "float64", "single": "float32", "logical": "uint8"}
 _MATLAB_NUMBERS |= {name: name for bits in (8, 16, 32, 64) for name in (f"int{bits}", f"uint{bits}")}
+_AXES = ("axes", "dims", "dimensions", "dimension labels", "dimension names", "dimensionnames", "array dimensions")
 _LISTED = 30
+
+
+class Unclear(UserError):
+    """The file is sound, and the array to take is not known."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +38,32 @@ class Variable:
     shape: tuple[int, ...]
     dtype: str
     load: Callable[[], Array]
-    attributes: dict[str, Any] = field(default_factory=dict)
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    inherited: Mapping[str, Any] = field(default_factory=dict)  # the attributes of the groups that it lies in
+    dimensions: tuple[str, ...] = ()  # a name for each axis, or none
+
+    @property
+    def leaf(self) -> str:
+        return re.split("[./]", self.name)[-1]
+
+    def distance(self, other: "Variable") -> int:
+        """How many groups lie between the two."""
+        ours, theirs = (
+            {each.name[: mark.start()] for mark in re.finditer("[./]", each.name)} for each in (self, other)
+        )
+        return len(ours ^ theirs)
+
+    def nearest(self, others: Sequence["Variable"]) -> "Variable | None":
+        return min(others, key=self.distance, default=None)
+
+    def squeezed(self) -> "Variable":
+        """Down to three axes, without such as a single time."""
+        single = [axis for axis, length in enumerate(self.shape) if length == 1][: max(0, len(self.shape) - 3)]
+        if not single:
+            return self
+        shape = tuple(length for axis, length in enumerate(self.shape) if axis not in single)
+        names = tuple(name for axis, name in enumerate(self.dimensions) if axis not in single)
+        return replace(self, shape=shape, dimensions=names, load=lambda: lazy.squeezed(self.load(), single))
 
     @property
     def size(self) -> int:
@@ -42,8 +76,27 @@ class Variable:
 def variables(file: File) -> list[Variable]:
     with reading(file.path):
         if file.format in ("HDF5", "MATLAB v7.3"):
-            return _hdf5(file.path, matlab=file.format != "HDF5")
-        return list({"MATLAB v5": _matlab, "npy": _npy, "npz": _npz}[file.format](file.path))
+            found = _hdf5(file.path, matlab=file.format != "HDF5")
+        else:
+            found = list({"MATLAB v5": _matlab, "netCDF 3": _netcdf, "npy": _npy, "npz": _npz}[file.format](file.path))
+    return [variable.squeezed() for variable in found]
+
+
+def texts(file: File, group: str) -> dict[str, str]:
+    """The small datasets in an HDF5 group, which may hold text."""
+    import h5py
+
+    with h5py.File(file.path, "r") as root:
+        links: Any = root.get(group, {})
+        nodes = {name: links[name] for name in links if isinstance(links.get(name, getlink=True), h5py.HardLink)}
+        small = {name: node for name, node in nodes.items() if 0 < getattr(node, "nbytes", 0) < limits.HEADER_BYTES}
+        return {name: as_text(node[()]) for name, node in small.items()}
+
+
+def as_text(value: Any) -> str:
+    """Of an attribute, which may be bytes, a number, or an array of either."""
+    words = np.ravel(value).tolist()
+    return ", ".join(word.decode(errors="replace") if isinstance(word, bytes) else str(word) for word in words)
 
 
 def choose(file: File, found: Sequence[Variable], role: str, *tests: Callable[[Variable], bool]) -> Variable:
@@ -61,7 +114,7 @@ def choose(file: File, found: Sequence[Variable], role: str, *tests: Callable[[V
     shown = fitting or sorted(found, key=lambda variable: -variable.size)
     listing = ", ".join(map(str, shown[:_LISTED])) + (", ..." if len(shown) > _LISTED else "")
     remedy = f"Name one, as in {file.path.name}:{shown[0].name}." if fitting or file.key else "Check the file."
-    raise UserError(f"{file.path} {fault}: it holds {listing}. {remedy}")
+    raise Unclear(f"{file.path} {fault}: it holds {listing}. {remedy}")
 
 
 def _spelling(name: str) -> str:
@@ -117,13 +170,76 @@ def _hdf5(path: Path, matlab: bool) -> list[Variable]:
                 if isinstance(target, h5py.Group):
                     target.visititems(lambda inner, member, prefix=prefix: visit(f"{prefix}/{inner}", member))
             return
-        kind = np.asarray(node.attrs.get("MATLAB_class", "double")).astype(str).item()
-        if node.dtype.kind in "buif" and kind in _MATLAB_NUMBERS and "MATLAB_empty" not in node.attrs:
-            shape = node.shape[::-1] if matlab else node.shape
-            found.append(Variable(name, shape, node.dtype.name, partial(_dataset, path, node, matlab), node.attrs))
+        about = _attributes(node)
+        if as_text(about.get("NAME", "")).startswith("This is a netCDF dimension but not"):
+            return
+        kind = as_text(about.get("MATLAB_class", "double"))
+        is_mapping = "grid_mapping_name" in about and not node.shape  # of any type
+        if (node.dtype.kind in "buif" or is_mapping) and kind in _MATLAB_NUMBERS and "MATLAB_empty" not in about:
+            shape, load = node.shape[::-1] if matlab else node.shape, partial(_dataset, path, node, matlab)
+            found.append(Variable(name, shape, node.dtype.name, load, about, above(name), _dimensions(node, about)))
+        elif WAVELENGTHS.search(name) and node.dtype.kind in "SO" and node.nbytes < limits.HEADER_BYTES:
+            centres = as_numbers(node[()])
+            found.append(Variable(name, centres.shape, "float64", lambda: centres, about))
 
+    @cache
+    def above(name: str) -> dict[str, Any]:
+        group = "" if matlab else name.rpartition("/")[0]
+        return (above(group) if group else {}) | (_attributes(root[group]) if group else top)
+
+    top = _attributes(root)
     root.visititems(visit)
     return found
+
+
+def _attributes(node: Any) -> dict[str, Any]:
+    about = {}
+    for name in node.attrs:
+        with suppress(OSError, TypeError):  # of a type that NumPy lacks
+            about[name] = node.attrs[name]
+    return about
+
+
+def _dimensions(node: Any, about: Mapping[str, Any]) -> tuple[str, ...]:
+    """From netCDF's dimension scales, HDF5's labels, or an attribute that lists the axes."""
+    if node.ndim < 2:
+        return ()
+    with suppress(RuntimeError):  # a scale that a copy left behind
+        names = tuple((axis[0].name or "").rpartition("/")[2] if len(axis) else axis.label for axis in node.dims)
+        if any(names):
+            return names
+    listed = (as_text(value) for name, value in lowered(about).items() if name in _AXES)
+    for text in listed:
+        words = re.findall(r"\w+", text)
+        if len(words := list(words[0]) if len(words) == 1 else words) == node.ndim:
+            return tuple(words)
+    return ()
+
+
+def _netcdf(path: Path) -> Iterator[Variable]:
+    """The classic formats. The file is mapped anew for each read, so that no map piles up pages."""
+    from scipy.io import netcdf_file
+
+    warnings.filterwarnings("ignore", "Cannot close a netcdf_file")  # the map closes with its last array
+
+    def read(name: str, dtype: np.dtype[Any], window: Window) -> np.ndarray:
+        with reading(path), netcdf_file(path, mmap=True) as root:
+            return np.array(root.variables[name].data[window]).view(dtype)
+
+    def attributes(node: Any) -> dict[str, Any]:
+        """SciPy sets them on the object, among its own."""
+        kinds = bytes | np.number | np.ndarray
+        return {name: value for name, value in vars(node).items() if isinstance(value, kinds) and name != "data"}
+
+    with netcdf_file(path, mmap=True) as root:
+        top = {name: value for name, value in attributes(root).items() if not name.startswith("_")}
+        for name, stored in root.variables.items():
+            about, shape, dtype = attributes(stored), stored.data.shape, stored.data.dtype
+            if as_text(about.get("_Unsigned", "")) == "true":
+                dtype = np.dtype(dtype.str.replace("i", "u"))
+            if dtype.kind in "uif" or not shape:  # a scalar of any type may carry the CRS
+                load = partial(LazyArray, shape, lazy.native(dtype), partial(read, name, dtype), lazy.line(shape))
+                yield Variable(name, shape, dtype.name, load, about, top, stored.dimensions)
 
 
 def _dataset(path: Path, node: Any, matlab: bool) -> LazyArray:
@@ -162,7 +278,7 @@ def _npy(path: Path) -> Iterator[Variable]:
 
 def _npz(path: Path) -> Iterator[Variable]:
     def load(member: zipfile.ZipInfo) -> LazyArray:
-        limits.check_bytes(path, member.file_size, limits.CUBE_BYTES)
+        limits.check_unpacked(path, member.file_size)
         copy = lazy.scratch_file(member.file_size)
         with reading(path), zipfile.ZipFile(path) as archive, archive.open(member) as stream:
             shutil.copyfileobj(stream, copy, 1 << 20)

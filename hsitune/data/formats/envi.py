@@ -6,15 +6,19 @@ interprets the map projection.
 
 import math
 import re
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
 import numpy as np
 
 from hsitune.data import lazy, limits
 from hsitune.data.formats import gdal
-from hsitune.data.formats.metadata import Legend, band_facts, items, numbers
+from hsitune.data.formats.detect import reading
+from hsitune.data.formats.metadata import Legend, band_facts, items, numbers, overlaid
 from hsitune.data.formats.text import read_text
 from hsitune.data.scene import Georeference, Scene
 from hsitune.errors import UserError
@@ -25,7 +29,8 @@ TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i
 INTERLEAVES = {"bsq": (2, 0, 1), "bil": (0, 2, 1), "bip": (0, 1, 2)}
 MAP_FIELDS = ("map info", "projection info", "coordinate system string")
 _FIELD = re.compile(r"^([^=\n{}]+)=[ \t]*(\s*\{(?:[^{}]++|\{[^{}]*+\})*+\}?|.*)", re.MULTILINE)
-_OTHER_FORMATS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+", b"EHFA_HEADER", b"\x89PNG")
+_TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_OTHER_FORMATS = (*_TIFF, b"EHFA_HEADER", b"\x89PNG", b"\0\0\0\x0cjP  ")
 
 
 @dataclass(frozen=True)
@@ -92,20 +97,61 @@ def binaries(header: Path) -> list[Path]:
     return _beside(header, [header.stem + extension for extension in EXTENSIONS])
 
 
-def _is_other_format(path: Path) -> bool:
+def _starts_with(path: Path, signatures: tuple[bytes, ...]) -> bool:
+    if not path.is_file():
+        return False
     with path.open("rb") as file:
-        return file.read(16).startswith(_OTHER_FORMATS)
+        return file.read(16).startswith(signatures)
+
+
+def is_tiff(path: Path) -> bool:
+    return _starts_with(path, _TIFF)
+
+
+def _headers(path: Path) -> list[Path]:
+    return [header for name in (path.name, path.stem) for header in _beside(path, [f"{name}.hdr"])]
+
+
+def header_of(path: Path, shape: tuple[int, ...]) -> Header | None:
+    """The header beside a TIFF or the like, unless it is another file's."""
+    for candidate in _headers(path):
+        with suppress(UserError):
+            header = _header(candidate)
+            alone = candidate.stem == path.name or not set(binaries(candidate)) - {path}
+            if header and header.shape == shape and (alone or "tif" in header.fields.get("file type", "").lower()):
+                return header
+    return None
+
+
+def data_file(path: Path) -> Path:
+    """The file itself, or the binary of an ESRI header."""
+    if path.suffix.lower() != ".hdr":
+        return path
+    if len(found := binaries(path) or _beside(path, [f"{path.stem}.flt"])) != 1 or not _esri_text(found[0]):
+        raise UserError(f"{path} is not an ENVI header, which starts with ENVI. Name the data file itself.")
+    return found[0]
+
+
+def _esri_text(binary: Path) -> str:
+    texts = (read_text(header, limits.HEADER_BYTES).content for header in _headers(binary))
+    return next((text for text in texts if re.search(r"(?im)^[ \t]*NROWS\b", text)), "")
+
+
+def esri_facts(binary: Path, bands: int) -> dict[str, Any]:
+    """GDAL reads an ESRI header, but not the block of wavelengths that some cameras add to it."""
+    text = "" if _starts_with(binary, _OTHER_FORMATS) else _esri_text(binary)
+    block = re.search(r"(?im)^[ \t]*WAVELENGTHS?\b([-+\d\s.,]*)", text)
+    units = re.search(r"(?im)^[ \t]*WAVELENGTH_UNITS?[ \t]+(\S+)", text)
+    return band_facts({"wavelength": block[1], "wavelength units": units[1] if units else ""}, bands) if block else {}
 
 
 def find(path: Path) -> tuple[Header, Path] | None:
     """The header and binary of the pair that `path` belongs to, if it belongs to one."""
-    if path.is_dir():
+    if not path.is_file():
         return None
     if path.suffix.lower() == ".hdr":
-        if not (header := _header(path)):
-            raise UserError(f"{path} is not an ENVI header, which starts with ENVI. Name the data file itself.")
-        return header, _binary(header)
-    if _is_other_format(path):
+        return (header, _binary(header)) if (header := _header(path)) else None
+    if _starts_with(path, _OTHER_FORMATS):
         return None
     for name in (path.name, path.stem):
         for header in filter(None, map(_header, _beside(path, [f"{name}.hdr"]))):
@@ -133,16 +179,10 @@ def read(header: Header, binary: Path) -> Scene:
     """The cube is lazy."""
     fields, shape, dtype = header.fields, header.shape, header.dtype
     limits.check_shape(header.path, shape, dtype.itemsize)
-    ignored = numbers(fields.get("data ignore value", ""))
-    if ignored is None or len(set(ignored)) > 1:
-        value = fields["data ignore value"][:40]
-        raise UserError(f"In {header.path}, `data ignore value` is {value!r}. Write one number, such as -9999.")
-    facts = band_facts(fields, shape[2])
-    facts["nodata"] = ignored[0] if ignored else None
-    if _is_other_format(binary):
-        return replace(gdal.read(binary), **{name: fact for name, fact in facts.items() if fact is not None})
+    if _starts_with(binary, _OTHER_FORMATS):
+        return overlay(gdal.read(binary), header)
     if header.whole("file compression", 0) or any(numbers(fields.get("major frame offsets", "")) or ()):
-        return replace(gdal.read(binary, driver="ENVI"), **facts)
+        return overlay(gdal.read(binary, driver="ENVI"), header)
 
     interleave = fields.get("interleave", "bsq" if shape[2] == 1 else "missing").lower()
     if interleave not in INTERLEAVES:
@@ -155,11 +195,30 @@ def read(header: Header, binary: Path) -> Scene:
     # A few bytes more are a trailer. A whole row or band more means that the header is another file's.
     if actual < header.size or actual - header.size >= max(1024, (header.size - offset) // max(shape)):
         raise UserError(f"{sizes} Copy the binary again, or correct the header.")
-    if actual > header.size:
-        facts["notes"] += (f"{sizes} The rest is ignored.",)
     order = INTERLEAVES[interleave]
     stored = lazy.mapped(binary.open("rb"), tuple(shape[axis] for axis in order), dtype, offset)
-    return Scene(stored.transpose(np.argsort(order).tolist()), georeference=_georeference(header), **facts)
+    notes = (f"{sizes} The rest is ignored.",) if actual > header.size else ()
+    scene = Scene(stored.transpose(np.argsort(order).tolist()), notes=notes)
+    if Path(f"{binary}.aux.xml").is_file():  # where GDAL keeps what it does not put in the header
+        with suppress(UserError), reading(binary):
+            extra = gdal.read(binary, driver="ENVI")
+            scene = overlaid(scene, {name: getattr(extra, name) for name in ("wavelengths", "bad_bands", "nodata")})
+            if not any(key.startswith(("data gain", "data offset", "data refl", "reflectance")) for key in fields):
+                scene = replace(scene, scale=extra.scale, offset=extra.offset)
+    return overlay(scene, header)
+
+
+def overlay(scene: Scene, header: Header) -> Scene:
+    """With what the header says about its bands, no-data and, unless it has one, its grid."""
+    ignored = numbers(text := header.fields.get("data ignore value", ""))
+    if ignored is None or (len(set(map(str, ignored))) > 1 and (len(ignored) != scene.bands or "{" not in text)):
+        raise UserError(f"In {header.path}, `data ignore value` is {text[:40]!r}. Write one number, such as -9999.")
+    facts = band_facts(header.fields, scene.bands)
+    cube, facts["nodata"] = lazy.one_nodata(scene.cube, ignored)
+    grid = scene.georeference or georeference(header.fields)
+    if "map info" in header.fields and not grid:
+        facts["notes"] += (f"The map info in {header.path.name} gives no grid, and is ignored.",)
+    return overlaid(replace(scene, cube=cube, georeference=grid), facts)
 
 
 def legend(header: Header) -> Legend:
@@ -168,14 +227,14 @@ def legend(header: Header) -> Legend:
     return Legend(dict(enumerate(items(header.fields.get("class names", "")))), dict(enumerate(colours)))
 
 
-def _georeference(header: Header) -> Georeference | None:
+def georeference(fields: Mapping[str, str]) -> Georeference | None:
     """What GDAL makes of a tiny file with the same map fields."""
-    if "map info" not in header.fields:
+    if "map info" not in fields:
         return None
     from rasterio.io import MemoryFile
 
     lines = ["ENVI", "samples = 2", "lines = 1", "bands = 1", "data type = 1"]
-    lines += [f"{key} = {' '.join(header.fields[key].split())}" for key in MAP_FIELDS if key in header.fields]
+    lines += [f"{key} = {' '.join(fields[key].split())}" for key in MAP_FIELDS if key in fields]
     folder = uuid4().hex
     with (
         gdal.environment(),

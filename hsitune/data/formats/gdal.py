@@ -1,19 +1,18 @@
 """GeoTIFF, ERDAS and the other rasters that GDAL opens, from local files only."""
 
-import re
-import threading
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import Lock
 from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
 
-from hsitune.data import limits
+from hsitune.data import lazy, limits
 from hsitune.data.formats.detect import reading
-from hsitune.data.formats.metadata import Legend, band_facts, items
+from hsitune.data.formats.metadata import Legend, band_facts, described, from_names, items, lowered, with_wavelength
 from hsitune.data.lazy import LazyArray, Window
 from hsitune.data.scene import Georeference, Scene
 from hsitune.errors import UnknownFormat, UserError
@@ -30,7 +29,7 @@ _SETTINGS = {
     "GDAL_HTTP_PROXY": "offline://none",
     "GDAL_HTTPS_PROXY": "offline://none",
 }
-_WAVELENGTH_IN_NAME = re.compile(r"(\d+(?:\.\d+)?)\s*(nm|nanomet|[uµμ]m|micro)", re.IGNORECASE)
+_SAMPLED_ROWS = 6
 
 
 @contextmanager
@@ -43,32 +42,67 @@ def environment() -> Iterator[Any]:
         yield env
 
 
-def georeference(dataset: Any) -> Georeference | None:
-    if dataset.transform.is_identity or dataset.transform.is_degenerate:
+def wkt(text: str) -> str | None:
+    """Of a CRS given as WKT, a PROJ string or an EPSG code. None for anything else, which GDAL may take for a file."""
+    from rasterio.crs import CRS
+
+    code = (text := text.strip()).lower().removeprefix("+init=").removeprefix("epsg:").removesuffix(".0")
+    with environment(), suppress(ValueError, OverflowError):
+        parse = CRS.from_proj4 if text.startswith("+proj") and "/" not in text else CRS.from_wkt
+        return str((CRS.from_epsg(int(code)) if code.isdigit() else parse(text)).to_wkt()) or None
+    return None
+
+
+def grid(crs: str | None, transform: Sequence[float]) -> Georeference | None:
+    a, b, c, d, e, f = (float(value) + 0.0 for value in transform[:6])
+    if (a, b, c, d, e, f) == (1, 0, 0, 0, 1, 0) or a * e == b * d or not np.isfinite([a, b, c, d, e, f]).all():
         return None
-    crs = dataset.crs.to_wkt() if dataset.crs else None
-    located = crs and not crs.startswith(("LOCAL_CS", "ENGCRS"))
-    return Georeference(crs if located else None, tuple(value + 0.0 for value in dataset.transform[:6]))
+    return Georeference(crs if crs and not crs.startswith(("LOCAL_CS", "ENGCRS")) else None, (a, b, c, d, e, f))
+
+
+def georeference(dataset: Any) -> Georeference | None:
+    return grid(dataset.crs.to_wkt() if dataset.crs else None, dataset.transform)
+
+
+def netcdf_crs(path: Path, variable: str) -> str | None:
+    import rasterio
+
+    with reading(path), environment(), rasterio.open(f'NETCDF:"{path}":{variable}', driver="netCDF") as dataset:
+        return str(dataset.crs.to_wkt()) if dataset.crs else None
 
 
 def read(path: Path, key: str | None = None, driver: str | None = None) -> Scene:
     """The cube is lazy."""
     with environment():
         layers = _layers(path, key, driver)
-        first = layers[0]
+        first, lock = layers[0], Lock()
         if any(kind.startswith("complex") for kind in first.dtypes):
             raise UserError(f"{path} holds complex numbers. Give reflectance or radiance.")
-        cube = _values(path, layers).transpose((1, 2, 0))
+        cube = _values(path, layers, lock).transpose((1, 2, 0))
         limits.check_shape(path, cube.shape, cube.dtype.itemsize)
         packed = "NBITS" in first.tags(1, ns="IMAGE_STRUCTURE") or "file_compression" in first.tags(ns="ENVI")
         if first.driver in _RAW and not packed:
             limits.check_whole(path, path.stat().st_size, cube.nbytes)
-        facts = band_facts(_fields(layers), cube.shape[2])
-        return Scene(cube, nodata=first.nodata, georeference=georeference(first), **facts)
+        bands = [(layer, band) for layer in layers for band in layer.indexes]
+        alpha, mask = _mask(path, first, cube, lock)
+        if alpha is not None:
+            cube = lazy.picked(cube, [band for band in range(len(bands)) if band != alpha])
+            del bands[alpha]
+        cube, nodata = lazy.one_nodata(cube, _each(bands, "nodatavals"))
+        facts = band_facts(_fields(bands), len(bands))
+        return Scene(cube, nodata=nodata, georeference=georeference(first), mask=mask, **facts)
+
+
+def read_page(path: Path, page: int, window: Window) -> np.ndarray:
+    """Of a TIFF. It is opened for the moment, as there may be more pages than a process may have open files."""
+    import rasterio
+
+    with rasterio.io.DatasetReader(f"GTIFF_DIR:{page + 1}:{path}", driver="GTiff") as dataset:
+        return np.asarray(dataset.read(1, window=tuple((part.start, part.stop) for part in window)))
 
 
 def driver_of(path: Path) -> str:
-    with environment(), _open(path) as dataset:
+    with environment(), open_dataset(path) as dataset:
         return str(dataset.driver)
 
 
@@ -104,7 +138,7 @@ def legend(path: Path, key: str | None = None) -> Legend:
     return Legend(names, colours)
 
 
-def _open(path: Path, driver: str | None = None, within: tuple[Path, ...] = ()) -> Any:
+def open_dataset(path: Path, driver: str | None = None, within: tuple[Path, ...] = ()) -> Any:
     import rasterio
 
     with environment() as env:
@@ -118,6 +152,10 @@ def _open(path: Path, driver: str | None = None, within: tuple[Path, ...] = ()) 
     except rasterio.errors.RasterioIOError as error:
         if "not recognized as" not in str(error):
             raise
+    if path.is_dir():
+        raise UnknownFormat(f"{path} holds no product, and no image for each band. Name the cube's own file.")
+    if path.suffix.lower() == ".nc":
+        raise UserError(f"{path} is not netCDF-4 or classic netCDF. If it is CDF-5, convert it with `nccopy -4`.")
     raise UnknownFormat(
         f"{path} is in no format that hsitune reads: ENVI, GeoTIFF or another local raster that GDAL opens, MATLAB, "
         f"HDF5, .npy or .npz. If it is an ENVI binary, put its header beside it: {path.name}.hdr or {path.stem}.hdr."
@@ -136,14 +174,14 @@ def _check_sources(path: Path, within: tuple[Path, ...]) -> None:
                 source = (path.parent if relative else Path.cwd()) / text
                 if ":" in text[2:] or not source.is_file():
                     raise UserError(f"{path} refers to {text}, which is not a local file. Point it at a local copy.")
-                _open(source, within=(*within, path.resolve())).close()
+                open_dataset(source, within=(*within, path.resolve())).close()
 
 
 def _layers(path: Path, key: str | None, driver: str | None = None) -> list[Any]:
     """The datasets whose bands make the cube: one, or the pages of a file that keeps a band on each."""
     import rasterio
 
-    dataset = _open(path, driver)
+    dataset = open_dataset(path, driver)
     tags = dataset.tags(ns="SUBDATASETS")
     names = [name for tag, name in tags.items() if tag.endswith("_NAME")]
     limits.check_shape(path, (1, 1, len(names) or 1), 1)
@@ -160,9 +198,9 @@ def _layers(path: Path, key: str | None, driver: str | None = None) -> list[Any]
     raise UserError(f"{path} holds these rasters: {', '.join(short) or '(none)'}. Name one, as {path.name}:NAME.")
 
 
-def _values(path: Path, layers: list[Any]) -> LazyArray:
+def _values(path: Path, layers: list[Any], lock: Lock) -> LazyArray:
     """Bands × rows × columns."""
-    first, lock = layers[0], threading.Lock()
+    first = layers[0]
     dtype = np.result_type(*{kind for layer in layers for kind in layer.dtypes})
 
     def read(window: Window) -> np.ndarray:
@@ -176,30 +214,55 @@ def _values(path: Path, layers: list[Any]) -> LazyArray:
     return LazyArray((first.count * len(layers), *first.shape), dtype, read, (together, *first.block_shapes[0]))
 
 
-def _fields(layers: list[Any]) -> dict[str, str]:
+def _mask(path: Path, dataset: Any, cube: LazyArray, lock: Lock) -> tuple[int | None, LazyArray | None]:
+    """Which band is alpha, and that band or the file's mask."""
+    from rasterio.enums import ColorInterp, MaskFlags
+
+    rows = np.unique(np.linspace(0, dataset.height - 1, _SAMPLED_ROWS, dtype=int)).tolist()
+    for band, (kind, name) in enumerate(zip(dataset.colorinterp, dataset.descriptions, strict=True)):
+        if band and (kind == ColorInterp.alpha or (name or "").lower() == "alpha"):
+            # Writers mark any fourth band as alpha unless told not to. A true one is nearly all clear or opaque.
+            values = np.concatenate([cube[row, :, band] for row in rows])
+            if np.mean(values[values != 0] == values.max() if values.any() else 1) > 0.5:
+                return band, lazy.picked(cube, [band])
+    if dataset.mask_flag_enums[0] != [MaskFlags.per_dataset]:
+        return None, None
+
+    def read(window: Window) -> np.ndarray:
+        with lock, reading(path), environment():
+            area = tuple((part.start, part.stop) for part in window[:2])
+            return np.asarray(dataset.read_masks(1, window=area)[..., None])
+
+    return None, LazyArray((*dataset.shape, 1), np.dtype(np.uint8), read, (*dataset.block_shapes[0], 1))
+
+
+def _each(bands: list[tuple[Any, int]], name: str) -> list[Any]:
+    """A property that rasterio gives for all of a dataset's bands at once."""
+    lists = {layer: getattr(layer, name) for layer in {layer for layer, _ in bands}}
+    return [lists[layer][band - 1] for layer, band in bands]
+
+
+def _fields(bands: list[tuple[Any, int]]) -> dict[str, str]:
     """Band metadata as ENVI fields. Programs keep it on each band or on the whole, in one of several domains."""
 
     def tags(layer: Any, band: int) -> dict[str, str]:
-        found = layer.tags(band, ns="IMAGERY") | layer.tags(band, ns="ENVI") | layer.tags(band)
-        return {name.lower().replace("_", " "): value for name, value in found.items()}
+        return lowered(layer.tags(band, ns="IMAGERY") | layer.tags(band, ns="ENVI") | layer.tags(band))
 
-    fields = tags(layers[0], 0)
-    bands = [tags(layer, band) for layer in layers for band in layer.indexes]
-    named = [_WAVELENGTH_IN_NAME.search(name or "") for layer in layers for name in layer.descriptions]
-    if "wavelength" not in fields:
-        if all("central wavelength um" in band for band in bands):
-            fields["wavelength"] = ",".join(band["central wavelength um"] for band in bands)
-            fields["wavelength units"] = "um"
-        elif all(named):
-            fields["wavelength"] = ",".join(match[1] for match in named if match)
-    for name in ("wavelength", "bbl"):
-        if all(name in band for band in bands):
-            fields[name] = ",".join(band[name] for band in bands)
-    if units := bands[0].get("wavelength units", bands[0].get("wavelength unit")):
-        fields["wavelength units"] = units
-    if set(scales := [scale for layer in layers for scale in layer.scales]) != {1}:
+    whole = tags(bands[0][0], 0)
+    fields = described(whole.get("tifftag imagedescription", "")) | whole
+    each = [with_wavelength(tags(*band)) for band in bands]
+    named = from_names([name or "" for name in _each(bands, "descriptions")])
+    if all("wavelength" in band for band in each) or not (named or "wavelength" in with_wavelength(fields)):
+        if centres := [band["wavelength"] for band in each if "wavelength" in band]:
+            units = next(band["wavelength units"] for band in each if "wavelength" in band)
+            fields |= {"wavelength": ",".join(centres)} | ({"wavelength units": units} if units else {})
+    elif "wavelength" not in fields:
+        fields |= named
+    if all("bbl" in band for band in each):
+        fields["bbl"] = ",".join(band["bbl"] for band in each)
+    if set(scales := _each(bands, "scales")) != {1}:
         fields["data gain values"] = ",".join(map(str, scales))
         fields.pop("reflectance scale factor", None)
-    if any(offsets := [offset for layer in layers for offset in layer.offsets]):
+    if any(offsets := _each(bands, "offsets")):
         fields["data offset values"] = ",".join(map(str, offsets))
     return fields

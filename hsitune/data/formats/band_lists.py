@@ -1,0 +1,65 @@
+"""The wavelengths and bad bands that a file of named arrays keeps beside its cube."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from hsitune.data import limits
+from hsitune.data.formats import cf
+from hsitune.data.formats.containers import Variable, as_text
+from hsitune.data.formats.metadata import NOT_WAVELENGTHS, WAVELENGTHS, as_numbers, is_spectral, lowered, nanometres
+
+_GOOD = re.compile(r"^(bbl|bad[_ ]?bands?[_ ]?list|(good|valid)[_ ]?(wave\w*|bands?))$", re.IGNORECASE)
+
+Listed = tuple[str, np.ndarray, str]  # a name, values and their unit
+
+
+def _lists(found: Sequence[Variable], cube: Variable, pattern: re.Pattern[str]) -> Iterator[Listed]:
+    """The vectors and attributes with such a name, nearest to the cube first."""
+    about = lowered({**cube.inherited, **cube.attributes})
+    usual = as_text(about.get("wavelength units", about.get("wavelength unit", "")))
+    for place in (cube.attributes, None, cube.inherited):
+        for name in filter(pattern.search, place or ()):
+            yield name, as_numbers((place or {})[name]), usual
+        for vector in sorted(found, key=cube.distance) if place is None else ():
+            if pattern.search(vector.leaf) and vector.size == max(vector.shape, default=0) <= limits.BANDS:
+                yield vector.name, _values(vector), _unit(vector) or usual
+
+
+def _values(vector: Variable) -> np.ndarray:
+    about = vector.attributes
+    return np.asarray(np.ravel(vector.load()[...]) * about.get("scale_factor", 1.0) + about.get("add_offset", 0), float)
+
+
+def _unit(vector: Variable) -> str:
+    about = lowered(vector.attributes)
+    return as_text(about.get("units", about.get("unit", "")))
+
+
+def _wavelength_lists(found: Sequence[Variable], cube: Variable) -> list[Listed]:
+    lists = _lists(found, cube, WAVELENGTHS)
+    return [each for each in lists if len(each[1]) > 1 and not NOT_WAVELENGTHS.search(re.split("[./]", each[0])[-1])]
+
+
+def band_axis(found: Sequence[Variable], cube: Variable) -> int | None:
+    """The one axis that is as long as a list of wavelengths."""
+    lengths = {len(values) for _, values, _ in _wavelength_lists(found, cube)}
+    axes = [axis for axis, length in enumerate(cube.shape) if length in lengths]
+    return axes[0] if len(axes) == 1 else None
+
+
+def band_facts(found: Sequence[Variable], cube: Variable, axis: int) -> dict[str, Any]:
+    """A `Scene`'s wavelengths, bad bands and notes. `axis` is the bands'."""
+    bands, lists, notes = cube.shape[axis], _wavelength_lists(found, cube), []
+    if (vector := cf.coordinate(found, cube, axis)) and is_spectral(values := _values(vector), _unit(vector)):
+        lists.append((vector.name, values, _unit(vector)))
+    centres = next(filter(None, (nanometres(values, unit) for _, values, unit in lists if len(values) == bands)), None)
+    if lists and not centres:
+        name, values, _ = min(lists, key=lambda each: len(each[1]) != bands)
+        fault = "holds no wavelengths" if len(values) == bands else f"has {len(values)} entries for {bands} bands"
+        notes.append(f"The file's {name} {fault}, and is ignored.")
+    flags = (values for _, values, _ in _lists(found, cube, _GOOD) if len(values) == bands and set(values) <= {0, 1})
+    bad = np.flatnonzero(next(flags, np.ones(bands)) == 0)
+    return {"wavelengths": centres, "bad_bands": tuple(bad.tolist()), "notes": tuple(notes)}

@@ -1,0 +1,56 @@
+"""Files that state their own rows, columns and bands: which reader each gets."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from hsitune.data.axes import BSQ, parse_axes
+from hsitune.data.formats import containers, envi, gdal, tiff
+from hsitune.data.formats.detect import CONTAINERS, File, reading
+from hsitune.data.formats.metadata import overlaid
+from hsitune.data.scene import Scene
+from hsitune.errors import UserError
+
+NETCDF = (".nc", ".nc4", ".cdf")
+
+
+def read(file: File, axes: str | Sequence[str] | None = None, size: tuple[int, ...] | None = None) -> Scene | None:
+    """Not yet read. None for a file of named arrays. Only a TIFF of many pages can be turned by `axes` or `size`."""
+    if file.format in CONTAINERS:
+        scene = _netcdf_planes(file)
+    elif not file.key and (pair := envi.find(file.path)):
+        scene = envi.read(*pair)
+    else:
+        paged = not file.key and envi.is_tiff(file.path)
+        if paged and (scene := tiff.read(file.path, axes, size)):
+            return scene
+        scene = _with_header(file.path, gdal.read(envi.data_file(file.path), file.key))
+        axes = None if paged and axes and not scene.georeference and parse_axes(axes) == BSQ else axes
+    return scene and ignoring(axes, scene, file)
+
+
+def ignoring(axes: str | Sequence[str] | None, scene: Scene, file: File) -> Scene:
+    if not axes:
+        return scene
+    rows, columns, bands = scene.cube.shape
+    note = f"{file.path.name} states its own axes ({rows} rows, {columns} columns, {bands} bands), so axes is ignored."
+    return replace(scene, notes=(*scene.notes, note))
+
+
+def _with_header(path: Path, scene: Scene) -> Scene:
+    header = envi.header_of(path, scene.cube.shape)
+    return envi.overlay(scene, header) if header else overlaid(scene, envi.esri_facts(path, scene.bands))
+
+
+def _netcdf_planes(file: File) -> Scene | None:
+    """GDAL makes a cube of maps that have a variable each."""
+    if file.format != "netCDF 3" and not (file.format == "HDF5" and file.path.suffix.lower() in NETCDF):
+        return None
+    if file.key or any(sum(length > 1 for length in each.shape) > 2 for each in containers.variables(file)):
+        return None
+    try:
+        with reading(file.path):
+            scene = gdal.read(file.path, None, "netCDF")
+    except UserError:
+        return None
+    return scene if scene.bands > 1 else None

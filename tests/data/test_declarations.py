@@ -1,0 +1,208 @@
+"""What files say about their axes, wavelengths, grid and no-data."""
+
+import json
+
+import h5py
+import numpy as np
+import pytest
+import rasterio
+from numpy.testing import assert_array_equal
+from rasterio.enums import ColorInterp
+
+from hsitune.data.describe import describe
+from hsitune.data.grid import describe_grid
+from hsitune.data.readers import read_lidar, read_scene
+from hsitune.data.scene import Scene
+from hsitune.data.sensor import Sensor
+from hsitune.data.survey import survey
+from hsitune.data.writers import write_cube
+from tests.formats import GRID, UTM, counting, save_envi, save_hdf5, save_mat, save_npy, save_raster
+from tests.products import CENTRES, save_cf, save_netcdf, save_pages
+
+SHOWN = np.arange(42).reshape(6, 7) > 9
+FIRST = counting().transpose(2, 0, 1)
+
+
+def save_with_alpha(path, cube, alpha):
+    values = np.dstack([cube, alpha]).astype("u2").transpose(2, 0, 1)
+    with rasterio.open(path, "w", "GTiff", *values.shape[::-1], UTM, GRID, "uint16", photometric="minisblack") as file:
+        file.colorinterp = [*file.colorinterp[:-1], ColorInterp.alpha]
+        file.write(values)
+    return path
+
+
+def test_an_alpha_band_or_a_mask_marks_no_data(tmp_path):
+    alpha = save_with_alpha(tmp_path / "a.tif", counting(), SHOWN * 65535)
+    masked = save_raster(tmp_path / "b.tif", counting(), edit=lambda file: file.write_mask(SHOWN))
+    write_cube(tmp_path / "c.tif", read_scene(alpha), range(5))
+    for path in alpha, masked, tmp_path / "c.tif":
+        scene = read_scene(path)
+        assert_array_equal(scene.cube[SHOWN], counting()[SHOWN])
+        assert_array_equal(survey(scene).valid, SHOWN)
+        assert describe(path)["nodata_share"] == 10 / 42
+    assert_array_equal(np.isfinite(read_lidar(masked, scene)).all(-1), SHOWN)
+
+
+def test_a_fourth_band_that_is_only_called_alpha_is_a_band(tmp_path):
+    cube = counting((6, 7, 4), "u2")
+    assert_array_equal(read_scene(save_with_alpha(tmp_path / "a.tif", cube[..., :3], cube[..., 3])).cube, cube)
+
+
+def test_a_model_of_format_1_sees_its_training_file_as_it_did(tmp_path):
+    scene = read_scene(save_with_alpha(tmp_path / "a.tif", counting(), SHOWN * 255))
+    sensor = Sensor(6, tuple(range(6)), physical=False)
+    assert_array_equal(sensor.read(sensor.interpret(scene)).values, np.dstack([counting(), SHOWN * 255]))
+    sensor = Sensor(5, tuple(range(5)), (1000, 1000, 1000, 0, 1000), scale=1e-8, level=100, physical=False)
+    assert_array_equal(sensor.read(sensor.interpret(Scene(counting(), CENTRES, scale=1e-4))).values, counting())
+
+
+def test_a_header_beside_a_tiff_counts_unless_it_is_another_files(tmp_path):
+    header = save_envi(tmp_path / "a.img", counting(), extra="data ignore value = 7\nbbl = {1, 0, 1, 1, 1}")
+    path = save_raster(tmp_path / "a.tif", counting())
+    assert read_scene(path).nodata is None
+    (tmp_path / "a.img").unlink()
+    scenes = [read_scene(path), read_scene(header)]
+    header.rename(tmp_path / "a.tif.hdr")
+    for scene in *scenes, read_scene(path):
+        assert (scene.nodata, scene.bad_bands, scene.georeference.transform) == (7, (1,), GRID[:6])
+
+
+def test_no_data_values_that_differ(tmp_path):
+    cube = counting()
+    by_band = save_envi(tmp_path / "a.img", cube, extra="data ignore value = {1, 2, 3, 4, 5}")
+    assert np.argwhere(np.isnan(read_scene(by_band).physical()))[:, :2].tolist() == [[0, 0]] * 5
+    two = save_cf(tmp_path / "a.nc", cube, _FillValue=3, missing_value=17)
+    assert_array_equal(np.isnan(read_scene(two).physical()), np.isin(cube, (3, 17)))
+
+
+def geographic(path, latitudes, classic=False):
+    variables = {
+        "rfl": (("time", "lat", "lon", "band"), counting()[None], {}),
+        "dsm": (("lon", "lat"), counting()[..., 0].T, {"scale_factor": 0.5}),
+        "lat": (("lat",), np.float32(latitudes), {"units": "degrees_north"}),
+        "lon": (("lon",), np.float32(345.25 + np.arange(7) / 2), {"units": "degrees_east"}),
+        "band": (("band",), np.float32(CENTRES), {}),
+    }
+    return save_netcdf(path, variables, classic)
+
+
+@pytest.mark.parametrize("classic", [False, True])
+def test_netcdf_in_degrees(tmp_path, classic):
+    scene = read_scene(path := geographic(tmp_path / "a.nc", 42.25 + np.arange(6) / 2, classic))
+    assert describe_grid(scene) == "6 × 7 pixels of 0.5 × 0.5 from (-15, 45) in EPSG:4326"
+    assert scene.wavelengths == CENTRES
+    assert_array_equal(scene.cube, counting()[::-1])
+    assert_array_equal(read_lidar(f"{path}:dsm", scene), counting()[::-1, :, :1] / 2)
+    uneven = read_scene(geographic(tmp_path / "b.nc", [1, 2, 3, 5, 8, 13], classic))
+    assert uneven.georeference is None and "not evenly spaced" in uneven.notes[0]
+
+
+def test_a_projection_given_by_its_parameters(tmp_path):
+    mapping = {
+        "grid_mapping_name": "transverse_mercator",
+        "longitude_of_central_meridian": 15,
+        "false_easting": 500_000,
+    }
+    mapping |= {"scale_factor_at_central_meridian": 0.9996, "semi_major_axis": 6378137, "inverse_flattening": 298.257}
+    variables = {
+        "rfl": (("band", "j", "i"), FIRST, {"grid_mapping": "utm"}),
+        "j": (("j",), 5799.995 - np.arange(6) / 100, {"standard_name": "projection_y_coordinate", "units": "km"}),
+        "i": (("i",), 400.005 + np.arange(7) / 100, {"standard_name": "projection_x_coordinate", "units": "km"}),
+        "utm": (("one",), np.int32([0]), mapping),
+    }
+    grid = read_scene(save_netcdf(tmp_path / "a.nc", variables, classic=True)).georeference
+    assert grid.transform == pytest.approx(GRID[:6])
+    assert "Transverse_Mercator" in grid.crs and 'UNIT["metre"' in grid.crs
+
+
+def test_pixel_numbers_are_no_grid_and_band_numbers_no_wavelengths(tmp_path):
+    variables = {
+        name: ((name,), np.arange(size), {}) for name, size in zip(("band", "y", "x"), FIRST.shape, strict=True)
+    }
+    scene = read_scene(save_netcdf(tmp_path / "a.nc", variables | {"cube": (("band", "y", "x"), FIRST, {})}))
+    assert (scene.georeference, scene.wavelengths) == (None, None)
+    assert_array_equal(scene.cube, counting())
+
+
+def test_a_tiffs_description_gives_its_axes_and_wavelengths(tmp_path):
+    for letters, order in ("YXC", (0, 1, 2)), ("CYX", (2, 0, 1)), ("YCX", (0, 2, 1)), ("XYS", (1, 0, 2)):
+        scene = read_scene(
+            save_pages(tmp_path / "a.tif", counting().transpose(order), axes=letters, wavelengths=CENTRES)
+        )
+        assert_array_equal(scene.cube, counting())
+        assert scene.wavelengths == CENTRES
+    for stored in counting(), FIRST:
+        assert_array_equal(read_scene(save_pages(tmp_path / "a.tif", stored)).cube, counting())
+    deep, labels = counting((6, 7, 30)), save_npy(tmp_path / "labels.npy", np.ones((6, 7)))
+    assert_array_equal(read_scene(save_pages(tmp_path / "a.tif", deep), labels=labels).cube, deep)
+
+
+def test_axes_is_followed_or_a_note_says_why_not(tmp_path, cli):
+    stated = read_scene(save_cf(tmp_path / "a.nc", counting()), axes="columns, rows, bands")
+    assert stated.size == (7, 6) and "though the file says rows × columns × bands" in stated.notes[-1]
+    for path in save_raster(tmp_path / "a.tif", counting()), save_envi(tmp_path / "b.img", counting()):
+        assert "axes is ignored" in cli("inspect", path, "--axes", "bsq").out
+
+
+def with_attributes(path, **attributes):
+    with h5py.File(save_hdf5(path, cube=counting()), "r+") as file:
+        file.attrs.update(attributes)
+    return path
+
+
+def described(path, name):
+    return save_raster(
+        path, counting(), edit=lambda file: setattr(file, "descriptions", list(map(name.format, CENTRES)))
+    )
+
+
+def tagged(path, name, unit=""):
+    def edit(file):
+        for band, centre in enumerate(CENTRES, 1):
+            file.update_tags(band, **{name: f"{centre}{unit}"})
+
+    return save_raster(path, counting(), edit=edit)
+
+
+def esri(path):
+    FIRST.astype("<u2").transpose(1, 0, 2).tofile(path.with_suffix(".bil"))
+    lines = ["BYTEORDER I", "LAYOUT BIL", "NROWS 6", "NCOLS 7", "NBANDS 5", "NBITS 16", "WAVELENGTHS", *CENTRES]
+    path.write_text("\n".join(map(str, [*lines, "WAVELENGTHS_END"])), newline="\r\n")
+    return path
+
+
+LISTED = json.dumps(CENTRES)[1:-1]
+PLACES = {
+    "an ESRI header": lambda at: esri(at / "a.hdr"),
+    "an ESRI binary": lambda at: esri(at / "a.hdr").with_suffix(".bil"),
+    "band names": lambda at: save_envi(
+        at / "a", counting(), extra=f"band names = {{{LISTED.replace(',', ' nm,')} nm}}"
+    ),
+    "a plural": lambda at: save_envi(at / "a", counting(), extra=f"Wavelengths = {{{LISTED}}}"),
+    "decimal commas": lambda at: save_envi(at / "a", counting(), extra=f"wavelength = {{{LISTED.replace('.', ',')}}}"),
+    "descriptions": lambda at: described(at / "a.tif", "{}"),
+    "long descriptions": lambda at: described(at / "a.tif", "band 1 ({} Nanometers)"),
+    "tags": lambda at: tagged(at / "a.tif", "CENTER_WAVELENGTH", " nm"),
+    "tags from netCDF": lambda at: tagged(at / "a.tif", "NETCDF_DIM_wavelength"),
+    "the root's text": lambda at: with_attributes(at / "a.h5", wavelength=f"{{{LISTED}}}"),
+    "metres": lambda at: with_attributes(at / "a.h5", band_centers=np.multiply(CENTRES, 1e-9)),
+    "strings": lambda at: save_hdf5(at / "a.h5", cube=counting(), wavelengths=np.array(CENTRES, "S5")),
+    "among other lists": lambda at: save_hdf5(
+        at / "a.h5", cube=counting(), a_wavelength_fwhm=np.arange(5) + 7, a_wavelength_ok=np.ones(5), wl=CENTRES
+    ),
+    "the only hint of the axes": lambda at: save_mat(at / "a.mat", cube=FIRST, wavelength=CENTRES),
+}
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_wavelengths_are_read_wherever_they_are(tmp_path, place):
+    scene = read_scene(PLACES[place](tmp_path))
+    assert scene.wavelengths == CENTRES
+    assert_array_equal(scene.cube, counting())
+
+
+@pytest.mark.parametrize("listed", [(1, 1, 0, 1, 1), (400, 500), (1, 2, 3, 4, 5)])
+def test_a_list_that_holds_no_wavelengths_gets_a_note(tmp_path, listed):
+    header = save_envi(tmp_path / "a.img", counting(), extra=f"wavelength = {{{str(listed)[1:-1]}}}")
+    for scene in read_scene(header), read_scene(save_mat(tmp_path / "a.mat", cube=counting(), wavelength=listed)):
+        assert scene.wavelengths is None and "wavelength" in scene.notes[0]
