@@ -20,17 +20,11 @@ def _lists(found: Sequence[Variable], cube: Variable, pattern: re.Pattern[str]) 
     """The vectors and attributes with such a name, nearest to the cube first."""
     about = lowered({**cube.inherited, **cube.attributes})
     usual = as_text(about.get("wavelength units", about.get("wavelength unit", "")))
-    for place in (cube.attributes, None, cube.inherited):
-        for name in filter(pattern.search, place or ()):
-            yield name, as_numbers((place or {})[name]), usual
-        for vector in sorted(found, key=cube.distance) if place is None else ():
-            if pattern.search(vector.leaf) and vector.size == max(vector.shape, default=0) <= limits.BANDS:
-                yield vector.name, _values(vector), _unit(vector) or usual
-
-
-def _values(vector: Variable) -> np.ndarray:
-    about = vector.attributes
-    return np.asarray(np.ravel(vector.load()[...]) * about.get("scale_factor", 1.0) + about.get("add_offset", 0), float)
+    yield from ((name, as_numbers(cube.attributes[name]), usual) for name in filter(pattern.search, cube.attributes))
+    for vector in sorted(found, key=cube.distance):
+        if pattern.search(vector.leaf) and vector.size == max(vector.shape, default=0) <= limits.BANDS:
+            yield vector.name, cf.values_of(vector), _unit(vector) or usual
+    yield from ((name, as_numbers(cube.inherited[name]), usual) for name in filter(pattern.search, cube.inherited))
 
 
 def _unit(vector: Variable) -> str:
@@ -53,7 +47,7 @@ def band_axis(found: Sequence[Variable], cube: Variable) -> int | None:
 def band_facts(found: Sequence[Variable], cube: Variable, axis: int) -> dict[str, Any]:
     """A `Scene`'s wavelengths, bad bands and notes. `axis` is the bands'."""
     bands, lists, notes = cube.shape[axis], _wavelength_lists(found, cube), []
-    if (vector := cf.coordinate(found, cube, axis)) and is_spectral(values := _values(vector), _unit(vector)):
+    if (vector := cf.coordinate(found, cube, axis)) and is_spectral(values := cf.values_of(vector), _unit(vector)):
         lists.append((vector.name, values, _unit(vector)))
     centres = next(filter(None, (nanometres(values, unit) for _, values, unit in lists if len(values) == bands)), None)
     if lists and not centres:

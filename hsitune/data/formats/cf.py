@@ -116,10 +116,14 @@ def located(scene: Scene, file: File, found: Sequence[Variable], variable: Varia
     return scene
 
 
+def values_of(vector: Variable) -> np.ndarray:
+    """A coordinate's, which may be packed like any other variable's."""
+    scale, offset = (as_numbers(vector.attributes.get(*each)) for each in (("scale_factor", 1), ("add_offset", 0)))
+    return np.asarray(np.ravel(vector.load()[...]) * scale + offset)
+
+
 def _positions(vector: Variable) -> np.ndarray:
-    about = vector.attributes
-    values = vector.load()[...].astype(float) * about.get("scale_factor", 1) + about.get("add_offset", 0)
-    return np.asarray(values * (1000 if as_text(about.get("units", "")).startswith(("km", "kilom")) else 1))
+    return values_of(vector) * (1000 if as_text(vector.attributes.get("units", "")).startswith(("km", "kilom")) else 1)
 
 
 def _stated_crs(about: Mapping[str, Any]) -> str | None:

@@ -70,7 +70,7 @@ def parse(text: str) -> dict[str, str]:
     """Keys in lower case. The last of a repeated key counts, and an empty value is none."""
     fields = {}
     for key, value in _FIELD.findall(re.sub(r"^[ \t]*[;#].*", "", text, flags=re.MULTILINE)):
-        value = value.strip() if "{" in value else value.partition(";")[0].strip()
+        value = value.strip() if "{" in value else value.partition(";")[0].strip().strip("\"'")
         if value.strip("{} \n\t"):
             fields[" ".join(key.lower().replace("_", " ").split())] = value
     return fields
@@ -79,6 +79,8 @@ def parse(text: str) -> dict[str, str]:
 def _header(path: Path) -> Header | None:
     """None for the headers of other formats, which share the extension."""
     text = read_text(path, limits.HEADER_BYTES).content
+    if not text.strip():
+        raise UserError(f"The header {path} is empty. Copy or save it again.")
     fields = parse(text)
     # An open brace swallows the keys after it, which would then silently take their defaults.
     if unclosed := [key for key, value in fields.items() if value.count("{") > value.count("}")]:

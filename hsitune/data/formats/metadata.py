@@ -138,8 +138,8 @@ def calibration(
 ) -> dict[str, Any]:
     """A `Scene`'s scale and offset, from one number for all bands or one for each. Either list may be empty."""
     for name, values in (("gains", gains), ("offsets", offsets)):
-        if not np.isfinite(values).all() or (len(set(values)) > 1 and len(values) != bands):
-            raise ValueError(f"its {len(values)} {name} are not a number for each of its {bands} bands")
+        if not (np.abs(values) < 1e15).all() or (len(set(values)) > 1 and len(values) != bands):
+            raise ValueError(f"its {len(values)} {name} are not a usable number for each of its {bands} bands")
     return {"scale": factor([gain or 1 for gain in gains], 1), "offset": factor(offsets, 0)}
 
 
