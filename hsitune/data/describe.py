@@ -73,8 +73,8 @@ def _raster(file: File, scene: Scene) -> dict[str, Any]:
         "notes": scene.notes,
     }
     if scene.bands == 1 and file.path.is_file():
-        legend, notes = read_legend(file)
-        with suppress(UserError):  # it holds measurements
+        with suppress(UserError), reading(file.path):  # it holds measurements
+            legend, notes = read_legend(file)
             if (labels := raster_labels(file.path.name, scene, legend, UNDECLARED)).ids.any():
                 return facts | _classes(labels, scene.notes + notes)
     return facts | _values(scene)

@@ -8,6 +8,7 @@ from hsitune.data.fingerprints import FEWEST_BANDS, fingerprints
 
 LOWEST = float(np.finfo(np.float32).min)
 RARE = 0.01  # the share of pixels, at either end of a band's range, that may be wild
+FENCE = 2  # a value is wild this many widths of its band's ordinary range beyond that range
 ABSURD = 10_000  # times the brightest ordinary pixel
 FEWEST_PIXELS = 20  # from which to say what is ordinary
 MOST_SPECTRA = 8
@@ -23,6 +24,13 @@ def ordinary_range(spectra: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each band's lowest and highest value, but for a few pixels."""
     ordered, few = np.sort(spectra, axis=0), max(3, int(RARE * len(spectra)))
     return ordered[few], ordered[-1 - few]
+
+
+def complete(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of pixels × bands with NaN for no-data: the bands that are mostly there, and the pixels that have them all."""
+    present = np.isfinite(sample).sum(0)
+    bands = np.flatnonzero(present > present.max(initial=0) / 2)
+    return bands, sample[:, bands][np.isfinite(sample[:, bands]).all(1) & bool(len(bands))]
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,12 +74,9 @@ FIRST_RULES = Fill(Fill.flat[:5], np.inf)  # those that models of format 1 were 
 
 def find_fill(sample: np.ndarray) -> Fill:
     """What is plainly fill among pixels × bands, in which all that is known to be fill is NaN already."""
-    present = np.isfinite(sample).sum(0)
-    bands = np.flatnonzero(present > present.max(initial=0) / 2)
-    sample = sample[:, bands]
-    sample = sample[np.isfinite(sample).all(1)]
-    _, first, counts = np.unique(fingerprints(sample), return_index=True, return_counts=True)
-    spectra = sample[first]  # each once, so that a wide border weighs no more than a pixel
+    bands, spectra = complete(sample)
+    _, first, counts = np.unique(fingerprints(spectra), return_index=True, return_counts=True)
+    spectra = spectra[first]  # each once, so that a wide border weighs no more than a pixel
     if len(spectra) < FEWEST_PIXELS:
         return Fill()
     brightest = float(ordinary_range(np.abs(spectra).max(1))[1])
@@ -83,12 +88,12 @@ def find_fill(sample: np.ndarray) -> Fill:
 
     flat = (spectra == spectra[:, :1]).all(1) & (spectra.shape[1] >= FEWEST_BANDS)
     plain = flat & (flat.mean() < 0.5) & ((spectra[:, 0] < low.min()) | (spectra[:, 0] > high.max()))
-    # Fill that a later step has scaled band by band: far below zero, or one spectrum repeated beyond the ordinary.
-    with np.errstate(over="ignore"):
-        plain |= (spectra < np.minimum(low - (high - low), -np.abs(high) / 2)).all(1)
-        beyond = (spectra < np.minimum(low, 0)) | (spectra > np.abs(high) + 2 * (high - low))
-    plain |= (counts > 2) & beyond.all(1)
+    # Fill that a later step has scaled band by band: negative where measurements are not, or repeated far beyond them.
+    negative = (spectra < np.minimum(low, 0)) & (low > -high / 4)
+    plain |= (negative & (spectra < -high / 2)).all(1)
+    far = (spectra < low - FENCE * (high - low)) | (spectra > high + FENCE * (high - low))
+    plain |= (counts > 2) & (negative | far).all(1)
     commonest = np.flatnonzero(plain)[np.argsort(-counts[plain], kind="stable")[:MOST_SPECTRA]]
-    found = np.full((len(commonest), len(present)), np.nan, np.float32)
+    found = np.full((len(commonest), sample.shape[1]), np.nan, np.float32)
     found[:, bands[varying]] = spectra[commonest]
     return Fill(limit=limit, spectra=tuple(found))

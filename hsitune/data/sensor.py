@@ -5,16 +5,16 @@ from typing import Self
 
 import numpy as np
 
-from hsitune.data.fill import FEWEST_PIXELS, FIRST_RULES, Fill, as_float32, ordinary_range
+from hsitune.data.fill import FENCE, FEWEST_PIXELS, FIRST_RULES, Fill, as_float32, ordinary_range
 from hsitune.data.image import Image
 from hsitune.data.lazy import joined
 from hsitune.data.scene import Scene
-from hsitune.data.units import Factor, Units, apart, factor, level_of
+from hsitune.data.units import BRIGHTNESS_RATIO, Factor, Look, Units, apart, factor, level_of
 from hsitune.errors import UserError
 
 # The largest drift of a band's centre that still counts as the same sensor, as a share of the usual band spacing.
 DRIFT = 0.3
-FENCE = 2  # a value is wild this many widths of its band's ordinary range beyond that range
+LIDAR_FILLS = (-999, -99999, 32767)
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Sensor:
     def interpret(self, scene: Scene) -> Scene:
         """The scene as this sensor is to read it, or a refusal.
 
-        Units that only one side states may or may not be the other's. The reading nearest in brightness is taken.
+        Units that only one side states may or may not be the other's. The reading most like training is taken.
         """
         if not self.physical:
             return self._as_first_read(scene)
@@ -64,14 +64,27 @@ class Sensor:
                 "values stored as in training": (self.scale or 1.0, self.offset),
                 "physical values": (1.0, None),
             }
-        sample, kept, level = scene.sample, list(self.kept), self.level
-        levels = {
-            name: level_of(Units.of(self.bands, *units).apply(sample[:, kept], kept))
-            for name, units in readings.items()
+        kept = list(self.kept)
+        sample = scene.sample[:, kept]
+        ours = Look(self.level, *(float(np.mean(ends[: len(kept)])) for ends in (self.low, self.high) if ends))
+        looks = {
+            name: Look.of(Units.of(self.bands, *units).apply(sample.copy(), kept)) for name, units in readings.items()
         }
-        best = min(readings, key=lambda name: apart(levels[name], level))
+        best = min(readings, key=lambda name: looks[name].distance(ours))
+        if apart(looks[best].level, ours.level) > np.log(BRIGHTNESS_RATIO):
+            raise self.other_units(looks[best].level, level_of(sample))
         scale, offset = readings[best]
         return replace(scene, scale=scale, offset=offset, notes=(*scene.notes, f"{fault} {best}."))
+
+    def other_units(self, level: float, stored: float) -> UserError:
+        """For a scene at this level, whose stored values are at that one."""
+        assert self.level
+        step = np.abs(self.scale or 1).mean() if self.physical else 1
+        gain = 10 ** np.round(np.log10(self.level / step / stored))
+        return UserError(
+            f"The cube's values are about {level:.3g}, and the model was trained on about {self.level:.3g}, so the "
+            f"units differ. Give the factor between them, such as --gain {gain:g}."
+        )
 
     def _as_first_read(self, scene: Scene) -> Scene:
         """Release 0.1.0 took alpha for a band, could take flags for wavelengths, and misread some scale factors."""
@@ -129,7 +142,7 @@ class Sensor:
         lidar = None
         if self.lidar and scene.lidar is not None:
             lidar = as_float32(scene.lidar[rows, columns])
-            valid &= ~(Fill() if self.physical else fill).values(lidar, None).any(-1)
+            valid &= ~(FIRST_RULES.values(lidar, None) | (np.isin(lidar, LIDAR_FILLS) & self.physical)).any(-1)
             _tame(lidar, valid, self.low[len(kept) :], self.high[len(kept) :])
         _tame(self.units(scene).apply(values, kept), valid, self.low[: len(kept)], self.high[: len(kept)])
         return Image(values, valid, lidar)

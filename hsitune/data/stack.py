@@ -10,11 +10,10 @@ from hsitune.data.labels import Labels
 from hsitune.data.lazy import LazyArray, Window, settled
 from hsitune.data.scene import Scene
 from hsitune.data.sensor import DRIFT
-from hsitune.data.units import Factor, Units, apart, level_of
+from hsitune.data.units import BRIGHTNESS_RATIO, Factor, Look, Units, apart
 from hsitune.errors import UserError
 
 GAP = 129  # rows of no-data between scenes: the widest window, so none sees two scenes
-_BRIGHTNESS_RATIO = 50  # beyond this, two scenes differ in units and not in light
 
 
 def stack(scenes: Sequence[Scene], renamed: bool = False) -> Scene:
@@ -100,19 +99,19 @@ def _common_units(
     bands = scenes[0].bands
     usual = next((place for place, scene in enumerate(scenes) if scene.states_units), 0)
 
-    def level(place: int, units: tuple[Factor, Factor]) -> float:
-        return level_of(Units.of(bands, *units).apply(samples[place].copy()))
+    def look(place: int, units: tuple[Factor, Factor]) -> Look:
+        return Look.of(Units.of(bands, *units).apply(samples[place].copy()))
 
     def guessed(place: int) -> tuple[Factor, Factor]:
         """A file that states no units is either stored like the others, or holds physical values already."""
         choices = stated[usual], (1.0, None)
-        return min(choices, key=lambda units: apart(level(place, units), level(usual, stated[usual])))
+        return min(choices, key=lambda units: look(place, units).distance(look(usual, stated[usual])))
 
     stated = [(scene.scale, scene.offset) for scene in scenes]
-    chosen = [stated[place] if scene.states_units else guessed(place) for place, scene in enumerate(scenes)]
-    levels, notes = [level(*each) for each in enumerate(chosen)], []
+    chosen = [guessed(place) if any(stated[usual]) and not any(units) else units for place, units in enumerate(stated)]
+    levels, notes = [look(*each).level for each in enumerate(chosen)], []
     for number, (scene, units, own) in enumerate(zip(scenes, chosen, levels, strict=True), 1):
-        if apart(own, levels[0]) > np.log(_BRIGHTNESS_RATIO):
+        if apart(own, levels[0]) > np.log(BRIGHTNESS_RATIO):
             raise UserError(
                 f"Scene {number}'s values are about {own:.3g}, and scene 1's about {levels[0]:.3g}. Save "
                 "them in the same units, or state each file's scale factor and no-data value."

@@ -1,7 +1,6 @@
 """One pass over a scene, to find its usable bands and pixels."""
 
 import hashlib
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -94,12 +93,7 @@ def check_values(sensor: Sensor, scene: Scene) -> None:
     if sensor.physical:
         level = level_of(units.apply(scene.sample[:, kept], kept))
     if sensor.level and (level > sensor.level * OTHER_UNITS or level < sensor.level / OTHER_UNITS):
-        step = np.abs(sensor.units(sensor.stored_alike(scene)).scale).mean()
-        gain = 10 ** round(math.log10(sensor.level / step / levels[kept].mean()))
-        raise UserError(
-            f"The cube's values are about {level:.3g}, and the model was trained on about {sensor.level:.3g}, "
-            f"so the units differ. Give the factor between them, such as --gain {gain:g}."
-        )
+        raise sensor.other_units(level, levels[kept].mean())
 
 
 def spans(indices: set[int]) -> str:

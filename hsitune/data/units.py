@@ -6,6 +6,10 @@ from typing import Self
 
 import numpy as np
 
+from hsitune.data.fill import FEWEST_PIXELS, complete, ordinary_range
+
+BRIGHTNESS_RATIO = 50  # beyond this, two scenes differ in units and not in light
+
 Factor = float | tuple[float, ...] | None  # one for all bands, one for each, or none stated
 
 
@@ -31,12 +35,11 @@ class Units:
         return type(self)(self.scale / other.scale, (self.offset - other.offset) / other.scale)
 
     def apply(self, values: np.ndarray, bands: list[int] | slice = slice(None)) -> np.ndarray:
-        """In place, on float32 values of these bands."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            if (self.scale != 1).any():
-                values *= self.scale[bands].astype(np.float32)
-            if self.offset.any():
-                values += self.offset[bands].astype(np.float32)
+        """In place, on float32 values of these bands. Rounding once gives the same bits however they were stored."""
+        if (self.scale != 1).any() or self.offset.any():
+            with np.errstate(over="ignore", invalid="ignore"):
+                for part in np.array_split(values, min(len(values), values.size >> 16) or 1):
+                    part[...] = part * self.scale[bands] + self.offset[bands]
         return values
 
 
@@ -52,3 +55,26 @@ def apart(level: float, other: float) -> float:
     """How far two levels are from each other, as the logarithm of their ratio."""
     with np.errstate(divide="ignore"):
         return float(np.abs(np.log(level) - np.log(other)))
+
+
+@dataclass(frozen=True)
+class Look:
+    """Enough of a scene's values to tell one reading of their units from another."""
+
+    level: float
+    low: float = np.nan  # the ends of the ordinary range, averaged over the bands
+    high: float = np.nan
+
+    @classmethod
+    def of(cls, sample: np.ndarray) -> Self:
+        _, spectra = complete(sample)
+        ends = np.mean(ordinary_range(spectra), axis=1, dtype=float) if len(spectra) >= FEWEST_PIXELS else ()
+        return cls(level_of(sample), *ends)
+
+    def distance(self, other: "Look") -> float:
+        """Brightness alone would not do: an offset can make any values as large as any others."""
+        distance = apart(self.level, other.level)
+        if self.low < self.high and other.low < other.high:
+            shift = abs(self.low + self.high - other.low - other.high) / (2 * other.level)
+            distance += apart(self.high - self.low, other.high - other.low) + np.log1p(shift)
+        return distance

@@ -1,6 +1,7 @@
 """What files say about their axes, wavelengths, grid and no-data."""
 
 import json
+import re
 
 import h5py
 import numpy as np
@@ -206,3 +207,23 @@ def test_a_list_that_holds_no_wavelengths_gets_a_note(tmp_path, listed):
     header = save_envi(tmp_path / "a.img", counting(), extra=f"wavelength = {{{str(listed)[1:-1]}}}")
     for scene in read_scene(header), read_scene(save_mat(tmp_path / "a.mat", cube=counting(), wavelength=listed)):
         assert scene.wavelengths is None and "wavelength" in scene.notes[0]
+
+
+SAVED = {
+    "UTF-16": lambda text: text.encode("utf-16"),
+    "Windows-1252": lambda text: text.encode("cp1252"),
+    "old Mac line ends": lambda text: text.replace("\n", "\r").encode(),
+    "capitals and tabs": lambda text: text.replace(" = ", "\t=\t").upper().replace("Μ", "µ").encode(),
+    "quoted": lambda text: re.sub(r"= (\w+)$", r'= "\1"', text, flags=re.MULTILINE).encode(),
+    "blank lines": lambda text: text.replace("\n", "  \n\n").encode(),
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_an_envi_header_however_it_was_saved(tmp_path, way):
+    extra = "description = {Forêt près de l'étang}\nwavelength units = µm\nwavelength = {0.4, 0.5, 0.6, 0.7, 0.8}\n"
+    header = save_envi(tmp_path / "a.img", counting(), "bil", 1, extra=extra + "data ignore value = 7")
+    header.write_bytes(SAVED[way](header.read_text(encoding="utf-8")))
+    scene = read_scene(header)
+    assert (scene.wavelengths, scene.nodata) == ((400, 500, 600, 700, 800), 7)
+    assert_array_equal(scene.cube, counting())

@@ -172,3 +172,18 @@ def test_a_folder_or_pattern_of_one_file_a_band(tmp_path, cli, names, centres):
     save_raster(folder / f"{name}.tif", cube[..., 0], transform=Affine(10, 0, 400_070, *GRID[3:6]))
     with pytest.raises(UserError, match=r"400070.*one grid"):
         read_scene(folder)
+
+
+def test_folders_patterns_and_archives_lead_only_to_local_files(tmp_path):
+    (folder := tmp_path / "bands").mkdir()
+    source = "<SimpleSource><SourceFilename>/vsicurl/http://127.0.0.1:9/a.tif</SourceFilename></SimpleSource>"
+    virtual = (
+        f'<VRTDataset rasterXSize="7" rasterYSize="6"><VRTRasterBand band="1">{source}</VRTRasterBand></VRTDataset>'
+    )
+    for name in "b1.vrt", "b2.vrt", "b1.tif", "b2.tif":
+        (folder / name).write_text(virtual)
+    with pytest.raises(UserError, match="not a local file"):
+        read_scene(folder / "*.vrt")
+    for name in folder, shutil.make_archive(tmp_path / "a", "zip", folder):
+        with pytest.raises(UserError, match="in no format"):
+            read_scene(name)

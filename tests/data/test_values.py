@@ -10,6 +10,7 @@ from hsitune.data.describe import describe
 from hsitune.data.readers import read_lidar, read_scene
 from hsitune.data.scene import Scene
 from hsitune.data.source import Source, load_sources
+from hsitune.data.stack import stack
 from hsitune.data.survey import survey
 from hsitune.errors import UserError
 from hsitune.pipeline.model import Model
@@ -53,6 +54,7 @@ def test_the_same_ground_scores_the_same_however_it_is_stored(cli, model, tmp_pa
         assert cli("evaluate", "m", words[0], "labels.npy", *words[1:], "--json").json["oa"] == 1, words
     assert "taken to hold physical values" in cli("predict", "m", "physical.tif", "-o", "map.npy").err
     assert "--gain 0.001" in cli("predict", "m", "other.npy", "-o", "map.npy").err
+    assert "units differ" in cli("predict", "m", save_npy(tmp_path / "dim.npy", cube / 100), "-o", "map.npy").err
     shown = cli("inspect", "old.tif").out
     assert "0.001 to 0.003, by band" in shown and "Offset          -2" in shown
 
@@ -146,3 +148,32 @@ def test_rare_bright_and_dark_ground_is_kept_and_keeps_its_order():
     assert found.valid.all()
     assert_array_equal(values[1:], cube[1:])
     assert (np.diff(values[0, [3, 0, 1, 2]].mean(1)) > 0.1).all()
+
+
+def test_the_darkest_ground_of_a_centred_and_enlarged_cube_is_no_fill():
+    rng = np.random.default_rng(0)
+    cube = rng.normal(size=(20, 20, 1)) + 0.05 * rng.normal(size=(20, 20, 8))
+    assert survey(Scene(cube.repeat(2, 0).repeat(2, 1))).valid.all()
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(2.75e-5, -0.3), (1, -0.6), (1e-4, 0.3)])
+def test_an_offset_does_not_hide_which_units_a_file_is_in(scale, offset):
+    physical = generate()[0] / 10
+    stored = Scene((physical - offset) / scale, scale=scale, offset=offset)
+    sensor = survey(stored).sensor
+    for cube in physical, stored.cube:
+        scene = sensor.interpret(Scene(cube[:10, :10]))
+        assert_allclose(sensor.read(scene).values, physical[:10, :10], atol=1e-5)
+        assert_allclose(stack([stored, Scene(cube)]).physical()[-40:], physical, atol=1e-5)
+
+
+def test_a_copy_that_is_stored_otherwise_is_the_same_data():
+    whole = (generate()[0] * 1000).astype("i2")
+    assert survey(Scene(whole, scale=1e-4)).digest == survey(Scene(whole + 1000, scale=1e-4, offset=-0.1)).digest
+
+
+def test_wild_lidar_is_masked_or_drawn_in():
+    lidar = generate(bands=1)[0]
+    lidar[:5], lidar[9, 9] = -999, 1e9
+    found = survey(scene := Scene(generate()[0], lidar=lidar))
+    assert (~found.valid).sum() == 200 and found.sensor.read(scene).lidar.max() < 40

@@ -34,7 +34,7 @@ def read(file: File, size: tuple[int, ...] | None) -> Scene | None:
     if len(x.shape) != 2 or x.shape != y.shape:
         raise UserError(f"In {file.path}, {x} and {y} are not one look-up table. Download it again.")
     limits.check_shape(file.path, (*x.shape, swath.bands), swath.cube.dtype.itemsize)
-    limits.check_bytes(file.path, 32 * x.size, limits.HELD_BYTES)
+    limits.check_bytes(file.path, 8 * x.size, limits.UNPACKED_BYTES)
     rows, columns = (np.nan_to_num(table.load()[...]).astype(np.int32) - 1 for table in (y, x))  # from 1; 0 is none
     if rows.max() >= swath.size[0] or columns.max() >= swath.size[1]:
         raise UserError(f"The look-up table in {file.path} points beyond its {variable}. Give the whole granule.")
