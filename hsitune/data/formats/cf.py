@@ -55,7 +55,7 @@ def calibrated(scene: Scene, variable: Variable) -> Scene:
     if "Scale_Factor" in variable.attributes and (gains > 1).all():  # as NEON spells and means it
         gains = 1 / gains
     elif not len(gains):
-        gains = 1 / stated(["reflectance scale factor"])
+        gains = 1 / (divisors := stated(["reflectance scale factor"]))[divisors > 0]
     scene = replace(scene, **calibration(gains, offsets, scene.bands))
     fills = [as_numbers(place[name]) for place in (own, above) for name in _NODATA if name in place]
     if as_text(own.get("unsigned", "")) == "true":
@@ -96,6 +96,8 @@ def located(scene: Scene, file: File, found: Sequence[Variable], variable: Varia
     words = " ".join([x.leaf, *(as_text(x.attributes.get(key, "")) for key in ("units", "standard_name"))]).lower()
     if not crs and re.search(r"^lon|degrees?_?e|longitude", words) and "grid_long" not in words:
         crs, xs = gdal.wkt("EPSG:4326"), xs - 360 * (xs.min() > 180)
+    if not np.isfinite(np.concatenate([xs, ys])).all():
+        return replace(scene, notes=(*scene.notes, "Some coordinates are missing, so the file has no georeference."))
     if not (crs or "projection" in words or np.abs(ys).min() > 100_000):  # pixel numbers, or a bench's millimetres
         return replace(scene, georeference=stated_grid(about))
     steps = [(values[-1] - values[0]) / (len(values) - 1) for values in (xs, ys)]

@@ -87,7 +87,7 @@ def texts(file: File, group: str) -> dict[str, str]:
     import h5py
 
     with h5py.File(file.path, "r") as root:
-        links: Any = root.get(group, {})
+        links: Any = root[group] if isinstance(root.get(group), h5py.Group) else {}
         nodes = {name: links[name] for name in links if isinstance(links.get(name, getlink=True), h5py.HardLink)}
         small = {name: node for name, node in nodes.items() if 0 < getattr(node, "nbytes", 0) < limits.HEADER_BYTES}
         return {name: as_text(node[()]) for name, node in small.items()}
@@ -245,7 +245,7 @@ def _netcdf(path: Path) -> Iterator[Variable]:
 def _dataset(path: Path, node: Any, matlab: bool) -> LazyArray:
     def read(window: Window) -> np.ndarray:
         with reading(path):
-            return np.asarray(node[window])
+            return np.asarray(node[window or ...])
 
     values = LazyArray(node.shape, lazy.native(node.dtype), read, node.chunks or lazy.line(node.shape))
     return values.transpose(range(values.ndim)[::-1]) if matlab else values

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from hsitune.data.axes import BSQ, parse_axes
-from hsitune.data.formats import containers, envi, gdal, tiff
+from hsitune.data.formats import cf, containers, envi, gdal, tiff
 from hsitune.data.formats.detect import CONTAINERS, File, reading
 from hsitune.data.formats.metadata import overlaid
 from hsitune.data.scene import Scene
@@ -46,11 +46,18 @@ def _netcdf_planes(file: File) -> Scene | None:
     """GDAL makes a cube of maps that have a variable each."""
     if file.format != "netCDF 3" and not (file.format == "HDF5" and file.path.suffix.lower() in NETCDF):
         return None
-    if file.key or any(sum(length > 1 for length in each.shape) > 2 for each in containers.variables(file)):
+    found = containers.variables(file)
+    images = [each for each in found if sum(length > 1 for length in each.shape) > 1]
+    planes = [
+        each
+        for each in images
+        if len(each.shape) == 2 and cf.coordinate(found, each, 0) and cf.coordinate(found, each, 1)
+    ]
+    if file.key or len(planes) < 2 or any(len(each.shape) > 2 and min(each.shape) > 1 for each in images):
         return None
     try:
         with reading(file.path):
             scene = gdal.read(file.path, None, "netCDF")
     except UserError:
         return None
-    return scene if scene.bands > 1 else None
+    return scene if scene.georeference else None
