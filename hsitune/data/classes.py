@@ -24,7 +24,7 @@ def class_ids(*labels: Labels) -> list[int]:
 
 
 def _spelling(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).replace("_", " ").casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).replace("_", " ").casefold().split()).removesuffix(".")
 
 
 def number_names(

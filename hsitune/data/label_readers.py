@@ -1,12 +1,14 @@
 """Reading labels from files of any format."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from hsitune.data import limits
 from hsitune.data.classes import check_several
-from hsitune.data.formats import envi, gdal, roi, vectors
-from hsitune.data.formats.detect import VECTORS, File, locate, reading
+from hsitune.data.colour_masks import colour_labels
+from hsitune.data.formats import envi, gdal, points, roi, vectors
+from hsitune.data.formats.detect import TABLES, VECTORS, File, locate, reading
 from hsitune.data.formats.metadata import Legend
 from hsitune.data.formats.text import read_text
 from hsitune.data.grid import needs_resampling, resampled
@@ -14,8 +16,15 @@ from hsitune.data.label_values import raster_labels
 from hsitune.data.labels import Labels
 from hsitune.data.readers import both_grids, open_layer
 from hsitune.data.scene import Scene
+from hsitune.data.shape_labels import shape_labels
 from hsitune.data.unlabelled import UNDECLARED, Convention
-from hsitune.errors import UserError
+from hsitune.errors import UnknownFormat, UserError
+
+FORMATS = (
+    "Give a raster or colour mask (GeoTIFF, PNG, MATLAB, NumPy, an ENVI classification), shapes (GeoPackage, "
+    "Shapefile, GeoJSON, KML), points in a CSV or Excel table, ENVI's regions (XML or text), or LabelMe's or "
+    "QuPath's JSON."
+)
 
 
 def read_labels(
@@ -31,8 +40,11 @@ def read_labels(
     """Labels on the scene's grid. `one_class` lets a mask, or one scene of several, hold a single class."""
     file = locate(path)
     with reading(file.path):
-        if file.format in VECTORS:
-            labels = vectors.read(file, scene, class_field, convention, encoding)
+        if file.format in TABLES and (values := points.read_grid(file, encoding, scene.size)) is not None:
+            labels = raster_labels(file.path.name, Scene(values[..., None]), Legend(), convention)
+        elif file.format in VECTORS:
+            layer = vectors.read_layer(file, encoding, located=bool(scene.georeference))
+            labels = shape_labels(file, layer, scene, class_field, convention)
         elif file.format == "ENVI ROI":
             labels = roi.read(file.path, scene.size, encoding)
         else:
@@ -45,8 +57,10 @@ def read_labels(
 def find_class_field(path: str | Path, encoding: str | None = None) -> str | None:
     """The field that holds the class, if the file holds shapes and just one field is likely to."""
     file = locate(path)
-    fields = vectors.read_layer(file, encoding).class_fields if file.format in VECTORS else []
-    return fields[0] if len(fields) == 1 else None
+    with suppress(UserError):  # which reading the labels will report
+        if file.format in VECTORS and not (layer := vectors.read_layer(file, encoding)).class_field:
+            return fields[0] if len(fields := layer.class_fields) == 1 else None
+    return None
 
 
 def read_legend(file: File, encoding: str | None = None) -> tuple[Legend, tuple[str, ...]]:
@@ -60,9 +74,17 @@ def read_legend(file: File, encoding: str | None = None) -> tuple[Legend, tuple[
 
 
 def _raster_labels(file: File, scene: Scene, resample: bool, convention: Convention, encoding: str | None) -> Labels:
-    layer, (legend, notes) = open_layer(file, "labels", scene), read_legend(file, encoding)
+    if file.path.suffix.lower() in (".dbf", ".shx", ".prj", ".cpg"):
+        raise UserError(f"{file.path} is one part of a Shapefile. Name {file.path.with_suffix('.shp').name} instead.")
+    try:
+        layer, (legend, notes) = open_layer(file, "labels", scene), read_legend(file, encoding)
+    except UnknownFormat:
+        raise UserError(f"{file} is in no format of labels that hsitune reads. {FORMATS}") from None
     moved = needs_resampling(layer, scene, f"label raster {file}", resample)
-    labels = raster_labels(file.path.name, layer, legend, convention)
+    name = file.path.name
+    labels = (
+        colour_labels(name, layer, convention) if layer.bands > 1 else raster_labels(name, layer, legend, convention)
+    )
     if moved:
         ids = resampled(labels.ids[..., None], layer, scene)[..., 0]
         if labels.ids.any() and not ids.any():

@@ -35,10 +35,10 @@ def raster_labels(name: object, layer: Scene, legend: Legend, convention: Conven
 def _whole_numbers(name: object, layer: Scene) -> np.ndarray:
     """As `unlabelled_ids` takes them. A no-data value of 0 is left for it to judge."""
     values = layer.cube[:, :][..., 0]
-    missing = np.zeros(values.shape, bool)
+    missing = np.logical_not(layer.shown(slice(None), slice(None))) & np.ones(values.shape, bool)
     if layer.nodata:
         with np.errstate(over="ignore"):
-            missing = values == (values.dtype.type(layer.nodata) if values.dtype.kind == "f" else layer.nodata)
+            missing |= values == (values.dtype.type(layer.nodata) if values.dtype.kind == "f" else layer.nodata)
     if values.dtype.kind == "f":
         missing |= ~(np.abs(values) <= min(1e30, float(np.finfo(values.dtype).max)))  # beyond lie fill values
     labelled = (values >= 0) & ~missing

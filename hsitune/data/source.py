@@ -44,15 +44,20 @@ def load_sources(sources: Sequence[Source]) -> Scene:
     sources = [replace(source, classes=source.classes or shared) for source in sources]
     loaded = [_load(source, source.labels) for source in sources]
     parts = _labels([(source, source.labels, scene) for source, scene in zip(sources, loaded, strict=True)])
+    named = [part for part in parts if part and part.by_name]
+    if len(named) == len(parts) > 1 and all(source.classes == sources[0].classes for source in sources):
+        parts = list(reconcile(named))  # before their made-up ids are given other names
     scenes = []
     for source, scene, labels in zip(sources, loaded, parts, strict=True):
         if labels and scene.lidar is not None and np.array_equal(labels.ids, scene.lidar[..., 0]):
             raise UserError("The labels and the LiDAR hold the same values. Check data.labels and data.lidar.")
         if labels:
             alike = [
-                part for other, part in zip(sources, parts, strict=True) if part and other.classes == source.classes
+                part
+                for other, part in zip(sources, parts, strict=True)
+                if part and (other.classes, part.by_name) == (source.classes, labels.by_name)
             ]
-            labels = with_classes(labels, source.classes, None if labels.by_name else class_ids(*alike))
+            labels = with_classes(labels, source.classes, class_ids(*alike))
             scene = replace(scene, labels=labels, notes=scene.notes + labels.notes)
         scenes.append(scene)
     scene = scenes[0] if len(scenes) == 1 else stack(scenes)

@@ -22,6 +22,9 @@ class Convention:
     unlabelled: Sequence[int] | None = None
     among: Collection[int] = ()  # the ids in the other files that a list of `classes` names too
 
+    def names_zero(self) -> bool:
+        return isinstance(self.classes, Mapping) and not means_no_class(self.classes.get(0, ""))
+
 
 UNDECLARED = Convention()
 
@@ -53,12 +56,12 @@ def unlabelled_ids(
     if nodata != 0 and _zero_is_a_class(values, names.get(0, ""), legend.colours.get(0)):
         return blank, [*notes, f"0 is a class in {file}. If it means unlabelled, set {_OPTION} to {[0, *blank]}."]
     if nodata != 0 and not names.get(0):
-        if _around(values, -2) > 0.5 and _around(values, 0) < 0.1:
+        if around(values, -2) > 0.5 and around(values, 0) < 0.1:
             raise UserError(
                 f"{file} holds negative ids around its classes, and 0 in patches like a class. Set {_OPTION} to [-1] "
                 "if 0 is a class, or to [0] if it is not."
             )
-        if _around(values, 0) < 0.5:
+        if around(values, 0) < 0.5:
             count = f"{np.count_nonzero(values == 0):,} {_parts(values)}"
             notes.append(f"0 means unlabelled in {file} ({count}). If it is a class, set {_OPTION} to [].")
     return [0, *blank], notes
@@ -71,7 +74,7 @@ def _named(values: np.ndarray, present: list[int], convention: Convention) -> Ma
         return classes
     plain = [number for number in ids if number not in FILLS]
     passed = len(classes) < len(ids) and len(classes) in (len(plain), len(set(plain) - {0}), max(plain, default=0))
-    if passed and not (len(classes) == len(ids) - 1 and _around(values, 0) > 0.5):
+    if passed and not (len(classes) == len(ids) - 1 and around(values, 0) > 0.5):
         ids = plain
     if 0 in ids and len(classes) == len(ids) != ids[-1]:
         return dict(zip(ids, classes, strict=True))
@@ -88,18 +91,18 @@ def _is_fill(fill: int, ids: list[int], names: Mapping[int, str], ours: Mapping[
 
 def _looks_like_fill(values: np.ndarray, ids: list[int]) -> bool:
     commoner = bool(np.count_nonzero(values == ids[-1]) > np.count_nonzero(values <= 0))
-    return _around(values, ids[-1]) > 0.9 or (ids[-2] < _SMALL and commoner)
+    return around(values, ids[-1]) > 0.9 or (ids[-2] < _SMALL and commoner)
 
 
 def _zero_is_a_class(values: np.ndarray, name: str, colour: tuple[int, int, int] | None) -> bool:
     """The file names it; or has a no-data value in use, and 0 does not lie around the classes like a background."""
-    background = _around(values, 0) > 2 / 3
+    background = around(values, 0) > 2 / 3
     if not means_no_class(name):
         return not (background and colour == (0, 0, 0))  # "unclassified", in a language that is not listed
     return not name and values.ndim == 2 and bool((values == -1).any()) and not background
 
 
-def _around(values: np.ndarray, value: int) -> float:
+def around(values: np.ndarray, value: int) -> float:
     """The share of the other classes' edges that lie against `value`. Shapes have none."""
     against = edges = 0
     for one, other in [(values[1:], values[:-1]), (values[:, 1:], values[:, :-1])] if values.ndim == 2 else ():

@@ -1,15 +1,30 @@
 """Which file a name means, and what kind of file it is."""
 
 import re
-from collections.abc import Iterator
+import zipfile
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from hsitune.errors import UserError, suggestion
 
 CONTAINERS = ("MATLAB v5", "MATLAB v7.3", "HDF5", "netCDF 3", "npy", "npz")
-VECTORS = ("GeoPackage", "Shapefile", "GeoJSON")
+TABLES = ("text table", "Excel", "Excel 97", "OpenDocument")
+# Files of polygons or points that are known by their names.
+_SHAPES = {
+    "GeoPackage": (".gpkg",),
+    "Shapefile": (".shp",),
+    "GeoJSON": (".geojson", ".json", ".geojsonl", ".geojsons", ".topojson"),
+    "KML": (".kml",),
+    "GML": (".gml",),
+    "GPX": (".gpx",),
+    "MapInfo": (".mif",),
+    "FlatGeobuf": (".fgb",),
+    "file geodatabase": (".gdb",),
+    "other shapes": (".dxf", ".dgn", ".gmt", ".jml", ".vct", ".sqlite"),
+}
+VECTORS = (*_SHAPES, *TABLES, "ENVI ROI XML", "zipped shapes")
 _SIGNATURES = {
     b"\x93NUMPY": "npy",
     b"MATLAB 7.3": "MATLAB v7.3",
@@ -17,11 +32,19 @@ _SIGNATURES = {
     b"\x89HDF\r\n": "HDF5",
     b"CDF\x01": "netCDF 3",
     b"CDF\x02": "netCDF 3",
+    b"!table": "MapInfo",
     b"SQLite format 3": "GeoPackage",
     b"\x00\x00\x27\x0a" + bytes(20): "Shapefile",
 }
 _SUFFIXES = {".mat": "MATLAB v5", ".npy": "npy", ".npz": "npz", ".h5": "HDF5", ".hdf5": "HDF5", ".he5": "HDF5"}
-_SUFFIXES |= {".geojson": "GeoJSON", ".json": "GeoJSON", ".roi": "ENVI ROI"}
+_SUFFIXES |= {".roi": "ENVI ROI", ".kmz": "zipped shapes", ".shz": "zipped shapes"}
+_SUFFIXES |= {".xlsx": "Excel", ".xlsm": "Excel", ".xls": "Excel 97", ".ods": "OpenDocument"}
+_SUFFIXES |= dict.fromkeys((".csv", ".tsv", ".tab", ".txt"), "text table")
+_SUFFIXES |= {suffix: kind for kind, suffixes in _SHAPES.items() for suffix in suffixes}
+# How rasters start when they are saved as text: Esri's, GRASS's and Surfer's grids, and XYZ.
+_TEXT_RASTER = re.compile(
+    rb"\s*(ncols\s|north:|DSAA|x[ ,;\t]+y[ ,;\t]+z\s*\n|([-+.\de]+[ \t]+){2}[-+.\de]+\s*\n)", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -64,7 +87,7 @@ def locate(name: str | Path) -> File:
         for head, key in cuts:
             path = Path(head).expanduser().absolute()
             if head and (path.is_file() or (path.is_dir() and not key)):
-                return File(path, key or None, _format(path))
+                return File(path, key or None, format_of(path))
         path = Path(text).expanduser()
         if re.search(r"[*?\[]", path.name) and (pattern := File(path.absolute(), None, "raster")).members:
             return pattern
@@ -73,9 +96,9 @@ def locate(name: str | Path) -> File:
     raise UserError(f"There is no file {text}. {hint if hint.startswith('Did') else 'Check the path.'}")
 
 
-def _format(path: Path) -> str:
+def format_of(path: Path) -> str:
     if path.is_dir():
-        return "raster"
+        return "file geodatabase" if path.suffix.lower() == ".gdb" else "raster"
     with path.open("rb") as file:
         start = file.read(2048)
     if not start:
@@ -84,6 +107,26 @@ def _format(path: Path) -> str:
         raise UserError(f"{path} is a Git LFS pointer, not the data. Fetch the file itself with `git lfs pull`.")
     if found := next((kind for signature, kind in _SIGNATURES.items() if start.startswith(signature)), None):
         return found
-    if re.search(rb";\s*(ENVI Output of ROIs|Number of ROIs|ROI name)", start.replace(b"\0", b""), re.IGNORECASE):
+    start = start.replace(b"\0", b"")  # as UTF-16 has them
+    if re.search(rb";\s*(ENVI Output of ROIs|Number of ROIs|ROI name)", start, re.IGNORECASE):
         return "ENVI ROI"
-    return _SUFFIXES.get(path.suffix.lower(), "raster")
+    if b"<RegionsOfInterest" in start:
+        return "ENVI ROI XML"
+    if path.suffix.lower() == ".zip" and zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            names = archive.namelist()
+        suffixes = {PurePosixPath(name).suffix.lower() for name in names}
+        # A sensor's product may come with its footprint.
+        if shape_members(names) and not suffixes & {".tif", ".tiff", ".hdr", ".jp2", ".bsq", ".he5", ".nc"}:
+            return "zipped shapes"
+    kind = _SUFFIXES.get(path.suffix.lower(), "raster")
+    return "raster" if kind == "text table" and _TEXT_RASTER.match(start) else kind
+
+
+def shape_members(names: Iterable[str]) -> list[PurePosixPath]:
+    """Among an archive's members, the files of shapes; failing those, the tables."""
+    paths = (path for name in map(PurePosixPath, names) for path in (name, name.parent))  # a geodatabase is a folder
+    kinds = {path: _SUFFIXES.get(path.suffix.lower()) for path in paths if not path.name.startswith(".")}
+    shapes = [path for path, kind in kinds.items() if kind in _SHAPES or path.suffix.lower() == ".tab"]
+    plain = [path for path in shapes if path.suffix.lower() != ".json"]
+    return plain or shapes or [path for path in kinds if path.suffix.lower() == ".csv"]

@@ -1,8 +1,10 @@
 """From the bytes of any text format to its text."""
 
 import codecs
+import json
+import re
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hsitune.data import limits
 from hsitune.errors import UserError
@@ -20,6 +22,30 @@ def read_text(path: Path, limit: int, encoding: str | None = None) -> Text:
     return decode(path.read_bytes(), path.name, encoding)
 
 
+def read_xml(path: Path, encoding: str | None = None) -> Text:
+    """The text after its declaration. An editor leaves a claim of UTF there, whatever it saves the file as."""
+    with path.open("rb") as file:
+        stated = re.match(rb"<\?xml[^>]*encoding=.(?!utf)([\w-]+)", file.read(200), re.IGNORECASE)
+    text, notes = read_text(path, limits.LABEL_TEXT_BYTES, encoding or (stated[1].decode() if stated else None))
+    if "<!ENTITY" in text:
+        raise UserError(f"{path} defines XML entities, which are not expanded. Export it again.")
+    return Text(re.sub(r"^\s*<\?xml[^>]*>", "", text), notes)
+
+
+def read_json(path: Path, encoding: str | None = None) -> tuple[Any, tuple[str, ...]]:
+    """The value, or a list of the values if each line has one; and notes."""
+    text, notes = read_text(path, limits.LABEL_TEXT_BYTES, encoding)
+    text, decoder = text.replace("\x1e", " "), json.JSONDecoder(strict=False)
+    values, place, filled = [], 0, re.compile(r"\S")
+    try:
+        while start := filled.search(text, place):
+            value, place = decoder.raw_decode(text, start.start())
+            values.append(value)
+    except json.JSONDecodeError as error:
+        raise UserError(f"{path} is not valid JSON: {error}. Correct it, or export it again.") from None
+    return values[0] if len(values) == 1 else values, notes
+
+
 def decode(data: bytes, name: str, encoding: str | None = None) -> Text:
     """By a browser's rules: a byte order mark, then the stated encoding, then Firefox's guess."""
     import chardetng_py
@@ -32,7 +58,7 @@ def decode(data: bytes, name: str, encoding: str | None = None) -> Text:
     except UnicodeError:
         raise UserError(f"{name} is not text in {encoding}. {_REMEDY}") from None
     if "\0" in (content := content.rstrip("\0")):
-        raise UserError(f"{name} is binary, or UTF-16 that does not say so. {_REMEDY}")
+        raise UserError(f"{name} has NUL characters, so it is binary, or UTF-16 that does not say so. {_REMEDY}")
     guess = "" if encoding else " If its names look wrong, set data.encoding (--encoding)."
     notes = () if used.name == "utf-8" else (f"Read {name} as {used.name}.{guess}",)
     return Text(content.replace("\r\n", "\n").replace("\r", "\n"), notes)
