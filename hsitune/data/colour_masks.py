@@ -10,7 +10,7 @@ from hsitune.data.formats.metadata import Legend
 from hsitune.data.label_values import raster_labels
 from hsitune.data.labels import Labels
 from hsitune.data.scene import Scene
-from hsitune.data.unlabelled import Convention, around
+from hsitune.data.unlabelled import Convention, UnclearIds, around
 from hsitune.errors import UserError
 
 WHITE = 0xFFFFFF
@@ -47,7 +47,7 @@ def colour_labels(name: str, layer: Scene, convention: Convention) -> Labels:
         unlabelled = [last] if paper else [] if around(ids, -1) > 0.5 else [0]
         middle = max(names, key=lambda number: np.count_nonzero(ids == number), default=0)
         if unlabelled == [0] and last > 2 and not (ids <= 0).any() and around(ids, middle) > 0.9:
-            raise UserError(
+            raise UnclearIds(
                 f"In {name}, {names[middle]} lies all around the other colours. If it means unlabelled, set "
                 f"data.unlabelled (--unlabelled) to [{middle}]; if it is a class, to []."
             )

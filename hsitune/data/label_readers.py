@@ -17,7 +17,7 @@ from hsitune.data.labels import Labels
 from hsitune.data.readers import both_grids, open_layer
 from hsitune.data.scene import Scene
 from hsitune.data.shape_labels import shape_labels
-from hsitune.data.unlabelled import UNDECLARED, Convention
+from hsitune.data.unlabelled import UNDECLARED, Convention, UnclearIds
 from hsitune.errors import UnknownFormat, UserError
 
 FORMATS = (
@@ -63,6 +63,28 @@ def find_class_field(path: str | Path, encoding: str | None = None) -> str | Non
     return None
 
 
+def inspected_labels(file: File, layer: Scene) -> Labels | None:
+    """A raster's classes as the file alone states them. None if it holds measurements."""
+    picture = layer.bands <= 4 and file.path.suffix.lower() in (".png", ".bmp", ".gif", ".tif", ".tiff")
+    if layer.bands > 1 and not (picture and layer.cube.dtype == "uint8"):
+        return None
+    with suppress(UserError):
+        try:
+            labels = _classes(file, layer, UNDECLARED, None)
+        except UnclearIds as unclear:
+            labels = replace(_classes(file, layer, Convention(unlabelled=[0]), None), notes=(str(unclear),))
+        return labels if labels.ids.any() else None
+    return None
+
+
+def _classes(file: File, layer: Scene, convention: Convention, encoding: str | None) -> Labels:
+    if layer.bands > 1:
+        return colour_labels(file.path.name, layer, convention)
+    legend, notes = read_legend(file, encoding)
+    labels = raster_labels(file.path.name, layer, legend, convention)
+    return replace(labels, notes=notes + labels.notes)
+
+
 def read_legend(file: File, encoding: str | None = None) -> tuple[Legend, tuple[str, ...]]:
     """A raster's names and colours, and notes."""
     if file.format != "raster":
@@ -77,17 +99,14 @@ def _raster_labels(file: File, scene: Scene, resample: bool, convention: Convent
     if file.path.suffix.lower() in (".dbf", ".shx", ".prj", ".cpg"):
         raise UserError(f"{file.path} is one part of a Shapefile. Name {file.path.with_suffix('.shp').name} instead.")
     try:
-        layer, (legend, notes) = open_layer(file, "labels", scene), read_legend(file, encoding)
+        layer = open_layer(file, "labels", scene)
     except UnknownFormat:
         raise UserError(f"{file} is in no format of labels that hsitune reads. {FORMATS}") from None
     moved = needs_resampling(layer, scene, f"label raster {file}", resample)
-    name = file.path.name
-    labels = (
-        colour_labels(name, layer, convention) if layer.bands > 1 else raster_labels(name, layer, legend, convention)
-    )
-    if moved:
-        ids = resampled(labels.ids[..., None], layer, scene)[..., 0]
-        if labels.ids.any() and not ids.any():
-            raise UserError(f"No label in {file} lies on the cube. {both_grids(layer, scene)}")
-        labels, notes = replace(labels, ids=ids), (*notes, f"Resampled {file.path.name} onto the cube's grid.")
-    return replace(labels, notes=notes + labels.notes)
+    labels = _classes(file, layer, convention, encoding)
+    if not moved:
+        return labels
+    ids = resampled(labels.ids[..., None], layer, scene)[..., 0]
+    if labels.ids.any() and not ids.any():
+        raise UserError(f"No label in {file} lies on the cube. {both_grids(layer, scene)}")
+    return replace(labels, ids=ids, notes=(*labels.notes, f"Resampled {file.path.name} onto the cube's grid."))

@@ -33,6 +33,7 @@ class Source:
     resample: bool = False
     unlabelled: Sequence[int] | None = None
     encoding: str | None = None
+    learned: Sequence[int] = ()  # no key of a spec: the classes of the model that these labels are to score
 
 
 def load_sources(sources: Sequence[Source]) -> Scene:
@@ -103,6 +104,6 @@ def _labels(files: Sequence[tuple[Source, str | None, Scene]]) -> list[Labels | 
     parts = []
     for source, path, scene in files:
         among = class_ids(*(part for names, part in every if names == source.classes and not part.by_name))
-        convention = Convention(source.classes, source.unlabelled, among)
+        convention = Convention(source.classes, source.unlabelled, among, source.learned)
         parts.append(read(source, path, scene, convention) if path else scene.labels)
     return parts

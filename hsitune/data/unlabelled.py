@@ -14,6 +14,10 @@ _OPTION = "data.unlabelled (--unlabelled)"
 _SMALL = 64  # beside ids under this, 255 is out of place; among grey levels such as 85 and 170 it is not
 
 
+class UnclearIds(UserError):
+    """The file's signs conflict."""
+
+
 @dataclass(frozen=True)
 class Convention:
     """What the spec says about ids."""
@@ -21,6 +25,7 @@ class Convention:
     classes: Classes | None = None
     unlabelled: Sequence[int] | None = None
     among: Collection[int] = ()  # the ids in the other files that a list of `classes` names too
+    learned: Collection[int] = ()  # the classes of a model that the labels are to score
 
     def names_zero(self) -> bool:
         return isinstance(self.classes, Mapping) and not means_no_class(self.classes.get(0, ""))
@@ -40,13 +45,15 @@ def unlabelled_ids(
     if convention.unlabelled is not None:
         return list(convention.unlabelled), []
     ours = _named(values, present, convention)
-    names, ids = {**legend.names, **ours}, [number for number in present if number]
+    stated = {number: name for number, name in legend.names.items() if name}
+    names = {**dict.fromkeys(convention.learned, "a class"), **stated, **ours}
+    ids = [number for number in present if number]
     blank = [fill for fill in FILLS if fill in ids and _is_fill(fill, ids, names, ours)]
     notes = [f"Took {fill} in {file} for unlabelled, by the classes' names." for fill in blank]
     if blank:
         values, ids = np.where(np.isin(values, blank), -1, values), [number for number in ids if number not in blank]
     if len(ids) > 2 and ids[-1] in FILLS and not names.get(ids[-1]) and _looks_like_fill(values, ids):
-        raise UserError(
+        raise UnclearIds(
             f"{file} holds {ids[-1]} in {np.mean(values == ids[-1]):.0%} of its {_parts(values)}, and does not say "
             f"whether that is a class. If it means unlabelled, set {_OPTION} to [{ids[-1]}], which makes any 0 a "
             f"class, or to [0, {ids[-1]}]. If it is a class, set it to [0]."
@@ -57,7 +64,7 @@ def unlabelled_ids(
         return blank, [*notes, f"0 is a class in {file}. If it means unlabelled, set {_OPTION} to {[0, *blank]}."]
     if nodata != 0 and not names.get(0):
         if around(values, -2) > 0.5 and around(values, 0) < 0.1:
-            raise UserError(
+            raise UnclearIds(
                 f"{file} holds negative ids around its classes, and 0 in patches like a class. Set {_OPTION} to [-1] "
                 "if 0 is a class, or to [0] if it is not."
             )

@@ -1,6 +1,6 @@
 """Scoring a fitted model against another scene's labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -66,6 +66,9 @@ def _flattery(trained_on: int, right: np.ndarray) -> str:
 def _in_model_ids(labels: Labels, model: Model) -> tuple[Labels, list[str]]:
     """Match classes by name where the file has no ids of its own, or gives one of the model's names another id."""
     present = class_ids(labels)
+    # A colour mask's classes are named by their colours, whatever the model calls them.
+    painted = {f"#{bytes(rgb).hex()}": model.names[id_] for id_, rgb in model.colours.items() if id_ in model.names}
+    labels = replace(labels, names={id_: painted.get(name, name) for id_, name in labels.names.items()})
     named = [id_ for id_ in present if id_ in labels.names]
     numbers, names = number_names((labels.names[id_] for id_ in named), model.names, max(*model.classes, *present))
     new = dict(zip(named, numbers, strict=True))

@@ -1,5 +1,6 @@
 """A spec as written: YAML with its line numbers, and `--set` applied."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,12 +11,15 @@ from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.scalarbool import ScalarBoolean
 
+from hsitune.data.formats.text import decode
 from hsitune.errors import UserError, suggestion
 from hsitune.files import user_path
 
 MOST_BYTES = 256 * 1024
 MOST_VALUES = 20_000  # with aliases expanded
 MOST_DEPTH = 12
+# Text copied from a web page or a word processor has no-break spaces, which YAML would take for letters.
+_LAYOUT = re.compile(r"(?:^|(?<=[:,-]))[ \xa0]+", re.MULTILINE)
 
 # Changing one of these keys with `--set` drops the file's keys that went with its old value.
 DEPENDENTS = {"protocol": ("train", "test", "small_class"), "cube": ("scene",), "scene": ("cube", "labels", "lidar")}
@@ -36,6 +40,7 @@ class Document:
     folder: Path = field(default_factory=Path.cwd)  # relative paths start here
     lines: dict[Place, int] = field(default_factory=dict)
     overridden: list[Place] = field(default_factory=list)
+    notes: tuple[str, ...] = ()
     _values: int = 0
 
     def where(self, place: Place) -> str:
@@ -121,10 +126,9 @@ def read_document(source: str | Path | Mapping[str, Any], overrides: Sequence[st
         path = _find(source)
         if path.stat().st_size > MOST_BYTES:
             raise UserError(f"{path} is over {MOST_BYTES // 1024} KB, too large for a spec. Name the YAML file.")
-        document, parsed = (
-            Document(origin=path.name, folder=path.resolve().parent),
-            _parse(path.read_bytes(), path.name),
-        )
+        text, notes = decode(path.read_bytes(), path.name, remedy="save it in UTF-8")
+        text = _LAYOUT.sub(lambda space: " " * len(space[0]), text)
+        document, parsed = Document(None, path.name, path.resolve().parent, notes=notes), _parse(text, path.name)
     document.tree = document.plain(parsed)
     if not isinstance(document.tree, dict):
         raise document.error((), "a spec is a mapping with name, data and space. `hsitune init` writes one.")
@@ -142,7 +146,7 @@ def _find(source: str | Path) -> Path:
     raise UserError(f"{source} is neither a file nor a bundled spec. {suggestion(Path(source).stem, bundled)}")
 
 
-def _parse(text: bytes | str, origin: str) -> Any:
+def _parse(text: str, origin: str) -> Any:
     try:
         return YAML().load(text)
     except MarkedYAMLError as error:
@@ -156,4 +160,4 @@ def _parse(text: bytes | str, origin: str) -> Any:
     except RecursionError:
         raise UserError(f"{origin} is nested over {MOST_DEPTH} levels deep. Simplify it.") from None
     except (YAMLError, ValueError) as error:
-        raise UserError(f"{origin} is not YAML text in UTF-8: {str(error).splitlines()[0]}.") from None
+        raise UserError(f"{origin} is not YAML text: {str(error).splitlines()[0]}.") from None

@@ -72,7 +72,8 @@ class Layer:
             and not _BOOKKEEPING.fullmatch(name)
             and 1 <= self.distinct(name) <= min(limits.CLASSES, count - bool(points))
         ]
-        names = [name for name in names if _CLASS_LIKE.search(name)] or names
+        likely = [name for name in names if _CLASS_LIKE.search(name)]
+        names = likely if likely or any(map(_CLASS.fullmatch, self.fields)) else names
         names = [name for name in names if self.distinct(name) > 1] or names
         names = [name for name in names if self.distinct(name) < count] or names
         twins = {self.names_of(name) for name in names if self.holds(name, int)}

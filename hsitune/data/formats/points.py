@@ -84,7 +84,7 @@ def read_grid(file: File, encoding: str | None, size: tuple[int, int]) -> np.nda
 
 def _find(file: File, found: dict[str, Table], located: bool) -> tuple[_Header, Iterator[Row]]:
     """The one sheet, or the first separator, that gives a header with coordinates; and the rows below that."""
-    fitting, text = {}, list(found) == list(SEPARATORS)
+    fitting, headed, text = {}, False, list(found) == list(SEPARATORS)
     for name, table in found.items():
         header, rows = None, table()
         between: list[Row] = []
@@ -100,10 +100,13 @@ def _find(file: File, found: dict[str, Table], located: bool) -> tuple[_Header, 
         except BadQuote:
             if header:
                 raise
+        headed |= bool(header)
         if text and fitting:
             break
     if len(fitting) > 1:
         raise UserError(f"{file} has points on the sheets {', '.join(fitting)}. Name one, as {file.path.name}:SHEET.")
+    if headed and not fitting:
+        raise UserError(f"{file} has no row with both coordinates below its header. Fill them in, and save it.")
     if not fitting:
         raise UserError(
             f"{file} is in no format that hsitune reads. A table of labels needs a header, and below it a point on "

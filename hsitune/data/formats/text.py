@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from hsitune.data import limits
 from hsitune.errors import UserError
 
-_REMEDY = "Save it as text in UTF-8, or give its encoding in data.encoding (--encoding)."
+_REMEDY = "set data.encoding (--encoding), or save it in UTF-8"
 
 
 class Text(NamedTuple):
@@ -46,7 +46,7 @@ def read_json(path: Path, encoding: str | None = None) -> tuple[Any, tuple[str, 
     return values[0] if len(values) == 1 else values, notes
 
 
-def decode(data: bytes, name: str, encoding: str | None = None) -> Text:
+def decode(data: bytes, name: str, encoding: str | None = None, remedy: str = _REMEDY) -> Text:
     """By a browser's rules: a byte order mark, then the stated encoding, then Firefox's guess."""
     import chardetng_py
     import webencodings
@@ -56,12 +56,12 @@ def decode(data: bytes, name: str, encoding: str | None = None) -> Text:
     try:  # a stray byte is spelt out, since a replacement character would make two names one
         content, used = webencodings.decode(data, codec, "strict" if encoding else "backslashreplace")
     except UnicodeError:
-        raise UserError(f"{name} is not text in {encoding}. {_REMEDY}") from None
-    if "\0" in (content := content.rstrip("\0")):
-        raise UserError(f"{name} has NUL characters, so it is binary, or UTF-16 that does not say so. {_REMEDY}")
-    guess = "" if encoding else " If its names look wrong, set data.encoding (--encoding)."
+        raise UserError(f"{name} is not text in {encoding}: {remedy}.") from None
+    if (content := content.rstrip("\0")).count("\0") > len(content) / 5:  # fewer are padding
+        raise UserError(f"{name} is binary, or UTF-16 that does not say so: {remedy}.")
+    guess = "" if encoding else f" If its names look wrong, {remedy}."
     notes = () if used.name == "utf-8" else (f"Read {name} as {used.name}.{guess}",)
-    return Text(content.replace("\r\n", "\n").replace("\r", "\n"), notes)
+    return Text(content.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n"), notes)
 
 
 def check_encoding(encoding: str) -> str:

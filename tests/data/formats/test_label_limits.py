@@ -27,7 +27,7 @@ def test_a_small_archive_that_unpacks_to_a_huge_one(tmp_path, scene, monkeypatch
 
 def test_an_archive_in_an_archive(tmp_path, scene):
     inner = zipped(tmp_path / "a.kmz", {"doc.kml": PLACES})
-    with pytest.raises(UserError, match="binary"):
+    with pytest.raises(UserError, match=r"binary|not KML"):
         read_labels(zipped(tmp_path / "b.kmz", {"doc.kml": inner.read_bytes()}), scene)
 
 

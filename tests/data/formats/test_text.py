@@ -42,7 +42,7 @@ def test_the_spec_can_state_the_encoding(cli, tmp_path, save_spec):
 
 def test_binary_is_refused():
     with pytest.raises(UserError, match="binary"):
-        decode(b"ab\0\1\2", "a.txt")
+        decode(b"a\0b\0c\0", "a.txt")
 
 
 def test_control_characters_are_spelt_out_and_keep_names_apart(cli, tmp_path):
