@@ -32,7 +32,9 @@ def in_pixels(file: File, layer: Layer, scene: Scene) -> tuple[np.ndarray, list[
         note = next((note for note, move in moves.items() if _touches(move(xy), scene.size)), None)
         if note is not None or mapped or not _looks_like_pixels(xy, scene.size):
             note = next(iter(moves)) if note is None else note
-            return shapely.transform(layer.shapes, moves[note]), [note] * bool(note)
+            if not np.isfinite(placed := moves[note](xy)).all():
+                raise UserError(f"The shapes in {file} have no place in the cube's CRS. Check the CRS of both.")
+            return shapely.set_coordinates(layer.shapes.copy(), placed), [note] * bool(note)
     elif mapped or (not layer.frame and _looks_like_degrees(xy)):
         raise UserError(
             f"The shapes in {file} have map coordinates, but the cube has no georeference. Give a georeferenced "
@@ -54,13 +56,23 @@ def _moves(layer: Layer, grid: Georeference, xy: np.ndarray, name: str) -> dict[
         }
     else:
         systems = {f"{name} has no CRS, so both are taken to share one.": None}
-        if grid.crs and np.abs(xy).max() <= 360:
+        if grid.crs and np.median(np.abs(xy), 0).max() <= 360:
             systems = {f"Took the coordinates in {name} for longitude and latitude.": DEGREES, **systems}
-    moves: dict[str, Move] = {note: partial(to_pixels, crs=crs, grid=grid) for note, crs in systems.items()}
+    moves: dict[str, Move] = {note: partial(_projected, crs=crs, grid=grid) for note, crs in systems.items()}
     if layer.lines:  # surveyors in many countries call the northing x
         swapped = f"The coordinates in {name} fit the cube only with x and y swapped, and are read so."
         moves[swapped] = lambda xy: to_pixels(xy[:, ::-1], next(iter(systems.values())), grid)
     return moves
+
+
+def _projected(xy: np.ndarray, crs: str | None, grid: Georeference) -> np.ndarray:
+    """One point that the cube's CRS has no place for, such as a GPS's false fix, would take the others with it."""
+    from rasterio.warp import transform
+
+    if np.isfinite(pixels := to_pixels(xy, crs, grid)).all() or crs != DEGREES:
+        return pixels
+    corner = np.ravel(transform(grid.crs, DEGREES, [grid.transform[2]], [grid.transform[5]]))
+    return to_pixels(np.clip(xy, np.maximum(corner - 30, (-360, -90)), np.minimum(corner + 30, (360, 90))), crs, grid)
 
 
 def _touches(xy: np.ndarray, size: tuple[int, int]) -> bool:

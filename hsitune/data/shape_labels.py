@@ -65,7 +65,7 @@ def _burnt(shapes: np.ndarray, classes: np.ndarray, size: tuple[int, int], stack
     from rasterio.features import rasterize
 
     low, high = np.split(shapely.bounds(shapes), 2, axis=1)
-    near = (high >= 0).all(1) & (low <= size[::-1]).all(1) & np.isfinite(high - low).all(1)
+    near = np.c_[high >= 0, low <= size[::-1]].min(1)
     order = np.arange(len(shapes)) if stacked else np.argsort(classes, kind="stable")
     # GDAL walks the whole of a line, however far it runs outside.
     far = near & (np.abs(np.c_[low, high]).max(1) > 1e6)

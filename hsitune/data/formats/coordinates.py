@@ -52,7 +52,7 @@ def _word(heading: str) -> str:
     if len(kept) == 2 and (plain := [word for word in kept if word not in _PREFIXES]) != kept and plain:
         return f"pixel{plain[0]}" if plain[0] in ("x", "y") else plain[0]
     if len(kept) == 2 and len(long := [word for word in kept if word not in ("x", "y", "n", "s", "e", "w")]) == 1:
-        return long[0] if not {"s", "w"} & set(kept) else ""  # those would need their sign changed
+        return long[0]
     return " ".join(kept)
 
 

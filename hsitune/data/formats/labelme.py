@@ -23,7 +23,7 @@ def read(path: Path, document: dict[str, Any]) -> Layer:
         try:
             shapes[place] = _shape(drawn.get("shape_type") or "polygon", drawn["points"], drawn.get("mask"))
         except (AttributeError, KeyError, TypeError, ValueError, OSError) as error:
-            raise UserError(f"Shape {place + 1} of {path} cannot be read ({error}). Draw it again.") from None
+            raise UserError(f"Shape {place + 1} of {path} cannot be read ({str(error)[:80]}). Draw it again.") from None
     labels = column(None if (label := drawn.get("label")) in _ERASERS else label for drawn in document["shapes"])
     rows, columns = document.get("imageHeight"), document.get("imageWidth")
     size = (int(rows), int(columns)) if rows and columns else None

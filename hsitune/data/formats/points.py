@@ -64,7 +64,7 @@ def read(file: File, encoding: str | None, located: bool) -> Layer:
             title = f"{name} ({place + 1})" if name in fields else name
             fields[title] = column(cells[place] if place < len(cells) else None for _, cells in rows)
     shapes, crs = _shapes(file, header, rows), None
-    if header.kind == "degrees" and max((abs(shape.x) for shape in shapes), default=0) <= 360:
+    if header.kind == "degrees" and np.median([abs(shape.x) for shape in shapes]) <= 360:
         crs = "EPSG:4326"
     elif header.kind != "pixels" and (beside := file.path.with_suffix(".prj")).is_file():
         crs = read_text(beside, limits.HEADER_BYTES).content.strip()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -81,6 +82,8 @@ def _kind(element: ElementTree.Element) -> str:
 def _runs(element: ElementTree.Element) -> list[np.ndarray]:
     """Each list of coordinates inside, as points × (x, y)."""
     runs = [(run.text or "").split() for run in element.iterfind(".//{*}Coordinates")]
-    if any(len(run) % 2 for run in runs):
-        raise ValueError("its coordinates are not pairs")
-    return [np.array(run, np.float64).reshape(-1, 2) for run in runs if run]
+    with suppress(ValueError):
+        points = [np.array(run, np.float64).reshape(-1, 2) for run in runs if run]
+        if all(np.isfinite(run).all() for run in points):
+            return points
+    raise ValueError("its coordinates are not pairs of numbers")

@@ -1,5 +1,8 @@
 """Which reader opens a file of polygons or points."""
 
+import re
+import shutil
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,6 +15,8 @@ from hsitune.data.formats.layer import Layer
 from hsitune.data.formats.text import read_json
 from hsitune.errors import UserError
 
+_URI_MARKS = re.compile("[!;]")  # pyogrio cuts a path at these
+
 
 def read_layer(file: File, encoding: str | None = None, located: bool = True) -> Layer:
     """`located`: the cube has a georeference, so of a table's map and pixel coordinates, the former will do."""
@@ -19,7 +24,9 @@ def read_layer(file: File, encoding: str | None = None, located: bool = True) ->
 
     with reading(file.path):
         if file.format == "zipped shapes":
-            return _unzipped(file, encoding, located)
+            return _from_copy(file, zipped.unpack_shapes, encoding, located)
+        if file.format not in (*TABLES, "GeoJSON", "KML", "ENVI ROI XML") and _URI_MARKS.search(str(file.path)):
+            return _from_copy(file, _renamed, encoding, located)
         if file.format in TABLES:
             layer = points.read(file, encoding, located)
         elif file.format == "ENVI ROI XML":
@@ -38,12 +45,22 @@ def read_layer(file: File, encoding: str | None = None, located: bool = True) ->
     return layer
 
 
-def _unzipped(file: File, encoding: str | None, located: bool) -> Layer:
+def _from_copy(
+    file: File, copy: Callable[[File, Path], tuple[Path, str | None]], encoding: str | None, located: bool
+) -> Layer:
     with TemporaryDirectory() as folder:
-        path, key = zipped.unpack_shapes(file, Path(folder))
+        path, key = copy(file, Path(folder))
         try:
             if (kind := format_of(path)) == "zipped shapes":
                 raise UserError(f"{path} is itself an archive. Unpack it, and name the file of shapes.")
             return read_layer(File(path, key, kind), encoding, located)
         except UserError as error:
-            raise UserError(str(error).replace(folder, str(file.path))) from None
+            home = file.path if file.format == "zipped shapes" else file.path.parent
+            raise UserError(str(error).replace(folder, str(home))) from None
+
+
+def _renamed(file: File, folder: Path) -> tuple[Path, str | None]:
+    for part in file.path.parent.iterdir():
+        if part.stem == file.path.stem and (part.is_file() or part == file.path):
+            (shutil.copyfile if part.is_file() else shutil.copytree)(part, folder / _URI_MARKS.sub("_", part.name))
+    return folder / _URI_MARKS.sub("_", file.path.name), file.key

@@ -37,6 +37,8 @@ TABLES = {
     .replace("#soil", "2.0")
     .replace("#water", "3"),
     "WKT": "WKT,class\n" + "".join(f'"{shape.wkt}",{name}\n' for shape, name in zip(ON_MAP, NAMES, strict=True)),
+    "false fixes": PLAIN + "105,0,soil\n13.5,523.1,soil\n-9999,-9999,soil\n",
+    "padding": PLAIN.replace("soil", "soil\0\0", 1),
     "spellings": PLAIN.replace("grass", " GRASS", 1).replace("soil", "soil.", 1),
 }
 
@@ -84,6 +86,8 @@ def test_rows_without_a_place_or_a_class_are_counted(tmp_path, scene):
         (PLAIN.replace(".", ","), "line 2: 5 values under 3 headings"),
         (PLAIN.replace("soil", '"soil', 1), "line 8: a quote is not closed"),
         (TABLES["rows"] + "1,12,3,soil", "line 39: row 12, column 3 lies outside.*Count from 0"),
+        ("lon,lat,class\n", "no row with both coordinates"),
+        (table("x,y,class,team", "{x},{y},,{row}"), "Say which field"),
         (PLAIN.partition("\n")[2], "needs a header"),
         (table("lon,lat", "{lon},{lat}"), "no attributes"),
         (table("id,lon,lat", "{n},{lon},{lat}"), "Say which field"),

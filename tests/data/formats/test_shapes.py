@@ -62,6 +62,13 @@ def test_kml_has_its_classes_in_names_or_in_folders(tmp_path, scene):
     check(read_labels(f"{path}:new", scene))
 
 
+def test_marks_in_the_path(tmp_path, scene):
+    (folder := tmp_path / "new!").mkdir()
+    for name, content in parts(save_shapes(tmp_path / "a.shp", ON_MAP, kind=NAMES), "1;").items():
+        (folder / name).write_bytes(content)
+    check(read_labels(folder / "1;a.shp", scene))
+
+
 def test_zipped_shapefiles(tmp_path, scene):
     path = save_shapes(tmp_path / "a.shp", ON_MAP, kind=NAMES)
     members = parts(path, "My fields/") | {"__MACOSX/My fields/._a.shp": "x", "readme.txt": "x"}

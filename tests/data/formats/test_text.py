@@ -2,6 +2,7 @@ import pytest
 
 from hsitune.data.formats.text import decode
 from hsitune.errors import UserError
+from hsitune.spec.document import read_document
 from tests.formats import counting, save_npy, save_roi
 
 NAMES = {
@@ -53,3 +54,11 @@ def test_control_characters_are_spelt_out_and_keep_names_apart(cli, tmp_path):
         r"b\u202e",
     ]
     assert "\x1b" not in cli("inspect", tmp_path / "\x1b[2J").err
+
+
+@pytest.mark.parametrize("encoding", ["cp1251", "utf-16"])
+def test_a_spec_from_a_word_processor(tmp_path, encoding):
+    (tmp_path / "a.yaml").write_text("name:\xa0пшеница\ndata:\n\xa0 classes: [трава,\xa0почва]\n", encoding)
+    document = read_document(tmp_path / "a.yaml")
+    assert document.tree == {"name": "пшеница", "data": {"classes": ["трава", "почва"]}}
+    assert document.notes[0].startswith("Read a.yaml as ")
