@@ -7,19 +7,18 @@ from hsitune.data import limits
 from hsitune.data.formats.detect import File, shape_members
 from hsitune.errors import UserError
 
-MEMBERS = 10_000
-RATIO, FREE_BYTES = 200, 32 << 20  # an archive may unpack to this many times its size, or to this much
+FREE_BYTES = 32 << 20  # it may always unpack to this; less than for a cube, as labels are held in memory
 
 
 def checked(path: Path) -> zipfile.ZipFile:
     """Open, unless it would unpack to too much."""
     archive = zipfile.ZipFile(path)
     size, count = sum(member.file_size for member in archive.infolist()), len(archive.infolist())
-    limit = min(limits.LABEL_TEXT_BYTES, max(FREE_BYTES, RATIO * path.stat().st_size))
-    if size > limit or count > MEMBERS:
+    limit = min(limits.LABEL_TEXT_BYTES, max(FREE_BYTES, limits.UNPACKED_TIMES * path.stat().st_size))
+    if size > limit or count > limits.ARCHIVE_FILES:
         raise UserError(
             f"{path} unpacks to {size:,} bytes in {count:,} files, and the limit for it is {limit:,} bytes in "
-            f"{MEMBERS:,}. Unpack it yourself, and name the file of labels."
+            f"{limits.ARCHIVE_FILES:,}. Unpack it yourself, and name the file of labels."
         )
     if any(member.flag_bits & 1 for member in archive.infolist()):
         raise UserError(f"{path} has a password. Unpack it, and name the file of labels.")
