@@ -1,5 +1,6 @@
 """From polygons and points with a class to a label for each pixel."""
 
+import warnings
 from collections import Counter
 from typing import Any
 
@@ -73,7 +74,8 @@ def _burnt(shapes: np.ndarray, classes: np.ndarray, size: tuple[int, int], stack
     shapes[far] = shapely.intersection(shapely.make_valid(shapes[far]), shapely.box(-1, -1, size[1] + 1, size[0] + 1))
     burns = [(shapes[place], place + 1) for place in order if near[place] and not shapes[place].is_empty]
     burns = burns or [(shapely.Point(-1, -1), 1)]
-    return [rasterize(burns[::way], size, dtype="int32") for way in (1, 1 if stacked else -1)]
+    with warnings.catch_warnings(action="ignore"):  # of a ring with too few points, which the caller counts
+        return [rasterize(burns[::way], size, dtype="int32") for way in (1, 1 if stacked else -1)]
 
 
 def _span(bounds: Any) -> str:

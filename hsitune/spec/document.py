@@ -159,5 +159,7 @@ def _parse(text: str, origin: str) -> Any:
         ) from None
     except RecursionError:
         raise UserError(f"{origin} is nested over {MOST_DEPTH} levels deep. Simplify it.") from None
+    except TypeError:
+        raise UserError(f"{origin} has brackets or braces where a key should be. Check that they pair up.") from None
     except (YAMLError, ValueError) as error:
         raise UserError(f"{origin} is not YAML text: {str(error).splitlines()[0]}.") from None

@@ -62,3 +62,8 @@ def test_a_spec_from_a_word_processor(tmp_path, encoding):
     document = read_document(tmp_path / "a.yaml")
     assert document.tree == {"name": "пшеница", "data": {"classes": ["трава", "почва"]}}
     assert document.notes[0].startswith("Read a.yaml as ")
+
+
+def test_a_spec_with_braces_for_a_key(cli, tmp_path):
+    (tmp_path / "a.yaml").write_text("name: {{a: [b]}}")
+    assert "braces where a key should be" in cli("check", tmp_path / "a.yaml").err
