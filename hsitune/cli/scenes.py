@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from hsitune.data.source import Source
     from hsitune.pipeline.model import Model
 
-LabelsArgument = Annotated[str, typer.Argument(help="A raster, polygons, points or ENVI ROI text.")]
+LabelsArgument = Annotated[str, typer.Argument(help="A raster, a mask, polygons, a table of points, or regions.")]
 LidarOption = Annotated[str | None, typer.Option(help="A LiDAR raster of the same ground.")]
 ResampleOption = Annotated[
     bool, typer.Option("--resample", help="Resample georeferenced labels and LiDAR onto the cube's grid.")
@@ -49,10 +49,11 @@ def model_and_scene(
 
     if gain is not None and not 0 < gain < float("inf"):
         raise UserError(f"--gain is a number above 0, such as 10000, not {gain:g}.")
-    scene = load_sources([source])
-    from hsitune.tracking.registry import load  # after the files, as MLflow takes seconds to import
+    scene = None if source.labels else load_sources([source])
+    from hsitune.tracking.registry import load  # after the files if it can be, as MLflow takes seconds to import
 
     model = load(reference, workspace)
+    scene = scene or load_sources([replace(source, learned=model.classes)])
     if gain:
         model.sensor = replace(model.sensor, scale=model.sensor.scale or 1.0, level=None)
         model.sensor.check(scene)

@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +11,10 @@ from hsitune.data.cubes import open_cube
 from hsitune.data.formats import archives, containers, envi, gdal, roi, vectors
 from hsitune.data.formats.detect import CONTAINERS, VECTORS, File, locate, reading
 from hsitune.data.grid import crs_name, describe_grid
-from hsitune.data.label_readers import read_legend
-from hsitune.data.label_values import raster_labels
+from hsitune.data.label_readers import inspected_labels
 from hsitune.data.labels import Labels, class_sizes
 from hsitune.data.scene import Scene
 from hsitune.data.survey import spans
-from hsitune.data.unlabelled import UNDECLARED
-from hsitune.errors import UserError
 
 _SAMPLED_VALUES = 20_000_000
 _SHOWN_VALUES = 12
@@ -72,11 +68,8 @@ def _raster(file: File, scene: Scene) -> dict[str, Any]:
         "offset": scene.offset,
         "notes": scene.notes,
     }
-    if scene.bands == 1 and file.path.is_file():
-        with suppress(UserError), reading(file.path):  # it holds measurements
-            legend, notes = read_legend(file)
-            if (labels := raster_labels(file.path.name, scene, legend, UNDECLARED)).ids.any():
-                return facts | _classes(labels, scene.notes + notes)
+    if file.path.is_file() and (labels := inspected_labels(file, scene)):
+        return facts | _classes(labels, scene.notes)
     return facts | _values(scene)
 
 

@@ -68,7 +68,7 @@ def inspected_labels(file: File, layer: Scene) -> Labels | None:
     picture = layer.bands <= 4 and file.path.suffix.lower() in (".png", ".bmp", ".gif", ".tif", ".tiff")
     if layer.bands > 1 and not (picture and layer.cube.dtype == "uint8"):
         return None
-    with suppress(UserError):
+    with suppress(UserError), reading(file.path):
         try:
             labels = _classes(file, layer, UNDECLARED, None)
         except UnclearIds as unclear:
@@ -80,17 +80,17 @@ def inspected_labels(file: File, layer: Scene) -> Labels | None:
 def _classes(file: File, layer: Scene, convention: Convention, encoding: str | None) -> Labels:
     if layer.bands > 1:
         return colour_labels(file.path.name, layer, convention)
-    legend, notes = read_legend(file, encoding)
+    legend, notes = _legend(file, encoding)
     labels = raster_labels(file.path.name, layer, legend, convention)
     return replace(labels, notes=notes + labels.notes)
 
 
-def read_legend(file: File, encoding: str | None = None) -> tuple[Legend, tuple[str, ...]]:
+def _legend(file: File, encoding: str | None = None) -> tuple[Legend, tuple[str, ...]]:
     """A raster's names and colours, and notes."""
     if file.format != "raster":
         return Legend(), ()
     if not (pair := None if file.key else envi.find(file.path)):
-        return gdal.legend(file.path, file.key), ()
+        return gdal.legend(file.path, file.key, encoding)
     text, notes = read_text(pair[0].path, limits.HEADER_BYTES, encoding)
     return envi.legend(replace(pair[0], fields=envi.parse(text))), notes
 

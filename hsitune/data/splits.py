@@ -30,6 +30,11 @@ class Split:
         """Every fold's validation pixels, fold after fold."""
         return self.train[np.concatenate([held for _, held in self.folds])]
 
+    @property
+    def fold(self) -> np.ndarray:
+        """The fold of each pixel of `validation`."""
+        return np.repeat(np.arange(len(self.folds)), [len(held) for _, held in self.folds])
+
     def strata(self) -> Iterator[np.ndarray]:
         """Indices into `train` for each class and part played: validated in a fold, only fitted on, or neither."""
         role = np.zeros(len(self.train), int)

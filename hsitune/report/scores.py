@@ -6,7 +6,8 @@ import numpy as np
 from pydantic import BaseModel
 
 from hsitune.data.image import Pixels
-from hsitune.data.splits import fields
+from hsitune.data.labels import Labels
+from hsitune.data.splits import Split, field_numbers, fields
 from hsitune.training.metrics import class_scores, confusion_matrix, new_ground_interval, oa_interval, overall_scores
 
 BLOCKS = 40
@@ -37,13 +38,25 @@ class Scores(BaseModel):
     confusion: list[list[int]]  # true classes by predicted ones, in the order of `classes`
 
 
-def score(
-    truth: Pixels, predicted: np.ndarray, labels: np.ndarray, names: Mapping[int, str], fold: np.ndarray | None = None
-) -> Scores:
-    """`predicted` has an id for each of `truth`'s pixels. `labels` is the raster whose fields they lie in.
+def score(truth: Pixels, predicted: np.ndarray, labels: np.ndarray, names: Mapping[int, str]) -> Scores:
+    """`predicted` has an id for each of `truth`'s pixels. `labels` is the raster whose fields they lie in."""
+    interval = oa_interval(truth.labels == predicted, fields(labels)[truth.rows, truth.columns], _blocks(truth))
+    return _scores(truth, predicted, names, interval)
 
-    With each pixel's `fold`, the predictions are out of fold, and the interval is for new ground.
-    """
+
+def score_out_of_fold(split: Split, predicted: np.ndarray, labels: Labels) -> Scores:
+    """`predicted` has an id for the pixels of a nested split's first folds, or of all."""
+    reached = np.arange(len(predicted))
+    truth, fold = split.test[reached], split.fold[reached]
+    correct, pieces = truth.labels == predicted, field_numbers(labels, truth).astype(np.int64) * len(split.folds) + fold
+    low, high = new_ground_interval(correct, pieces, _blocks(truth))
+    if (whole := ~np.isin(truth.labels, split.within_field)).mean() > 0.5:
+        # On other fields, a class that was scored within its own may do no better than the rest.
+        low = min(low, new_ground_interval(correct[whole], pieces[whole], _blocks(truth[whole]))[0])
+    return _scores(truth, predicted, labels.names, (low, high))
+
+
+def _scores(truth: Pixels, predicted: np.ndarray, names: Mapping[int, str], interval: tuple[float, float]) -> Scores:
     ids = np.union1d(truth.labels, predicted)
     confusion = confusion_matrix(np.searchsorted(ids, truth.labels), np.searchsorted(ids, predicted), len(ids))
     by_class = class_scores(confusion)
@@ -56,11 +69,6 @@ def score(
         )
         for place, id_ in enumerate(ids.tolist())
     ]
-    correct, field = truth.labels == predicted, fields(labels)[truth.rows, truth.columns].astype(np.int64)
-    if fold is None:
-        interval = oa_interval(correct, field, _blocks(truth))
-    else:
-        interval = new_ground_interval(correct, field * (fold.max() + 1) + fold, _blocks(truth))
     return Scores(**overall_scores(confusion), oa_interval=interval, classes=classes, confusion=confusion.tolist())
 
 

@@ -35,8 +35,7 @@ class Evidence:
                 parts.append(fields(ids)[own.rows, own.columns].astype(np.int64) * len(split.folds) + fold)
             numbers = np.concatenate(parts)
         truth, field = pixels.indexed(np.unique(split.train.labels)).labels, np.unique(numbers, return_inverse=True)[1]
-        sizes = [len(held) for _, held in split.folds]
-        return cls(truth, field, np.repeat(np.arange(len(sizes)), sizes))
+        return cls(truth, field, split.fold)
 
     def __getitem__(self, index: np.ndarray) -> "Evidence":
         return Evidence(self.truth[index], self.field[index], self.fold[index])

@@ -17,7 +17,7 @@ from hsitune.pipeline.pipeline import Params, Pipeline
 from hsitune.report.mapping import paired
 from hsitune.report.preview import preview_stride
 from hsitune.report.result import Finalist, Tested
-from hsitune.report.scores import Scores, score
+from hsitune.report.scores import Scores, score, score_out_of_fold
 from hsitune.search.cluster import Cluster
 from hsitune.search.ensembling import share_factors
 from hsitune.search.finalists import Jury, nested_probabilities
@@ -135,6 +135,6 @@ class FinalTest:
 def nested_scores(juries: list[Jury], factors: tuple[float, ...]) -> Scores:
     """The scores of choosing among those groups' trials, which lie on one split."""
     plan, probabilities = juries[0].plan, nested_probabilities(juries)
-    split, reached = plan.splits[juries[0].group.split], np.arange(len(probabilities))
+    split = plan.splits[juries[0].group.split]
     predicted = np.unique(split.train.labels)[reweighed(probabilities, factors).argmax(1)]
-    return score(split.test[reached], predicted, plan.labels.ids, plan.labels.names, juries[0].evidence.fold[reached])
+    return score_out_of_fold(split, predicted, plan.labels)

@@ -92,7 +92,8 @@ class Document:
         key = self._key(node, last, dotted)
         value = self.plain(_parse(text, f"--set {dotted}"), (*place, key))
         if isinstance(node, dict) and place[:1] in (("data",), ("split",)) and value not in (None, node.get(key)):
-            for stale in DEPENDENTS.get(str(key), ()):
+            unused = ("gap", "validation", "folds") if (key, value) == ("protocol", "nested") else ()
+            for stale in (*DEPENDENTS.get(str(key), ()), *unused):
                 if (*place, stale) not in self.overridden:
                     node.pop(stale, None)
         node[key] = value

@@ -155,4 +155,6 @@ def make_plan(source: str | Path | Mapping[str, Any], overrides: Sequence[str] =
         for place, share in enumerate(shares)
         for label, part in rows
     ]
-    return Plan(spec, scene, survey, splits, space, groups, plugins, notes + said + changes, portfolio)
+    return Plan(
+        spec, scene, survey, splits, space, groups, plugins, [*document.notes, *notes, *said, *changes], portfolio
+    )

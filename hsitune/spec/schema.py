@@ -60,7 +60,7 @@ class DataSpec(Section):
     cube: str | None = None
     """A file, relative to the spec. file.mat:key picks a variable."""
     labels: str | None = None
-    """A raster, polygons, points or ENVI ROI text. Not needed with masks."""
+    """A raster, a mask, polygons, a table of points, or regions. Not needed with masks."""
     lidar: str | None = None
     drop_bands: Annotated[list[int | str], Listed] = []
     """Band indices from 0, or spans such as 103-107, to leave out. Replaces the file's bad-band list."""

@@ -47,3 +47,29 @@ def test_evaluate_knows_a_colour_by_the_name_that_it_was_given(cli, tmp_path, tr
     Image.fromarray(picture * (truth > 0)[..., None]).save("other.png")
     scores = cli("evaluate", "m", "cube.npy", "other.png", "--json").json
     assert (scores["oa"], [row["name"] for row in scores["classes"]]) == (1, ["grass", "soil"])
+
+
+def test_evaluate_takes_zero_for_a_class_if_the_model_has_it(cli, tmp_path, truth, monkeypatch):
+    spec = write_scene(tmp_path, ids=(0, 1, 2), noise=0.05)
+    spec["data"]["unlabelled"] = []
+    model = fit_model(make_plan(spec), {"reduce": "none", "filter": "none", "model": "knn"})
+    monkeypatch.setattr("hsitune.tracking.registry.load", lambda *_: model)
+    save_npy(tmp_path / "part.npy", np.where(np.arange(40) < 10, truth, 255))
+    for labels, pixels in ("labels.npy", 1600), ("part.npy", 400):
+        scores = cli("evaluate", "m", "cube.npy", labels, "--json").json
+        assert (scores["oa"], scores["pixels"]) == (1, pixels)
+
+
+def test_inspect_shows_masks_and_unclear_ids(cli, tmp_path, truth):
+    Image.fromarray(np.array([(0, 0, 0), (0, 128, 0), (255, 0, 0)], "u1")[truth]).save("mask.png")
+    assert [row["name"] for row in cli("inspect", "mask.png", "--json").json["classes"]] == ["#008000", "#ff0000"]
+    facts = cli("inspect", save_npy(tmp_path / "a.npy", np.where(truth, truth, 255)), "--json").json
+    assert [row["id"] for row in facts["classes"]] == [1, 2, 255] and "data.unlabelled" in facts["notes"][-1]
+
+
+def test_a_raster_has_its_names_in_a_code_page(cli, tmp_path, truth):
+    names = "".join(f"<Category>{name}</Category>" for name in ("трава", "почва", "вода"))
+    band = f'<PAMRasterBand band="1"><CategoryNames>{names}</CategoryNames></PAMRasterBand>'
+    write(tmp_path / "草地.tif.aux.xml", f"<PAMDataset>{band}</PAMDataset>", "cp1251")
+    Image.fromarray(truth.astype("u1")).save("草地.tif")
+    assert [row["name"] for row in cli("inspect", "草地.tif", "--json").json["classes"]] == ["трава", "почва", "вода"]

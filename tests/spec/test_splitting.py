@@ -78,3 +78,8 @@ def test_windows_are_free_by_default_unless_classes_are_single_fields(tmp_path):
     np.save(tmp_path / "labels.npy", np.indices((60, 60))[1] // 20 + 1)
     with pytest.raises(UserError, match="classes with one field"):
         make_plan(spec)
+
+
+def test_an_override_turns_a_spatial_spec_into_a_nested_one(tmp_path):
+    spec = write_scene(tmp_path) | {"split": {"protocol": "spatial", "train": 0.6, "gap": 2, "folds": 1}}
+    assert make_plan(spec, ["split.protocol=nested"]).splits[0].nested

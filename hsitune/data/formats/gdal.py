@@ -1,5 +1,6 @@
 """GeoTIFF, ERDAS and the other rasters that GDAL opens, from local files only."""
 
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -13,6 +14,7 @@ import numpy as np
 from hsitune.data import lazy, limits
 from hsitune.data.formats.detect import reading
 from hsitune.data.formats.metadata import Legend, band_facts, described, from_names, items, lowered, with_wavelength
+from hsitune.data.formats.text import decode
 from hsitune.data.lazy import LazyArray, Window
 from hsitune.data.scene import Georeference, Scene
 from hsitune.errors import UnknownFormat, UserError
@@ -106,8 +108,8 @@ def driver_of(path: Path) -> str:
         return str(dataset.driver)
 
 
-def legend(path: Path, key: str | None = None) -> Legend:
-    """Category names, an attribute table, a colour table, and the palette of a QGIS style beside the file."""
+def legend(path: Path, key: str | None = None, encoding: str | None = None) -> tuple[Legend, tuple[str, ...]]:
+    """Category names, an attribute table, a colour table, and a QGIS style beside the file; and notes."""
     import rasterio.shutil
     from rasterio.io import MemoryFile
 
@@ -115,8 +117,10 @@ def legend(path: Path, key: str | None = None) -> Legend:
         dataset = _layers(path, key)[0]
         # rasterio has no call for names, but GDAL lists them in a virtual copy.
         rasterio.shutil.copy(dataset, memory.name, driver="VRT")
-        band = ElementTree.fromstring(memory.read().decode(errors="replace"))
-        tags = dataset.tags() | dataset.tags(1)
+        listing = re.sub(rb"<SourceFilename.*", b"", memory.read())  # which has an encoding of its own
+    text, notes = decode(listing, path.name, encoding)
+    band = ElementTree.fromstring(text)
+    tags = {item.get("key", ""): item.text or "" for item in band.iter("MDI")}
     names = dict(enumerate(items(tags.get("CLASS_NAMES", tags.get("class_names", "")))))
     names |= {place: entry.text or "" for place, entry in enumerate(band.iter("Category"))}
     colours = {
@@ -135,7 +139,7 @@ def legend(path: Path, key: str | None = None) -> Legend:
                 colours[place] = red, green, blue
                 if (label := entry.get("label", "")) not in ("", str(place)):
                     names[place] = label
-    return Legend(names, colours)
+    return Legend(names, colours), notes
 
 
 def open_dataset(path: Path, driver: str | None = None, within: tuple[Path, ...] = ()) -> Any:
