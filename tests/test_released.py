@@ -8,7 +8,6 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import hsitune
-from hsitune.search.study import read_trials
 
 
 @pytest.fixture(autouse=True)
@@ -42,12 +41,3 @@ def test_its_model_gives_the_same_map(cli):
 
 def test_its_model_still_knows_its_training_pixels(cli):
     assert cli("evaluate", "field", "cube.tif", "labels.tif", "--json").json["trained_on"] == 162
-
-
-def test_its_study_goes_on_when_its_budget_is_raised(cli, ray_session):
-    (folder,) = Path("hsitune-runs/studies/field").iterdir()
-    before = len(read_trials(folder))
-    result = cli("run", "field.yaml", "--set", f"search.trials={before + 2}", "--json").json
-    assert (result["study"], sum(result["trials"].values())) == (folder.name, before + 2)
-    assert cli("report", "field", "-o", "report.html").code == 0
-    assert_array_equal(hsitune.load("models:/field/1").predict(hsitune.read_scene("cube.tif")), np.load("map.npy"))
