@@ -85,6 +85,8 @@ def load_with_masks(sources: Sequence[Source], train: str, test: str | None) -> 
 
 def _load(source: Source, labels: str | None) -> Scene:
     scene = load_scene(source.scene) if source.scene else read_scene(str(source.cube), axes=source.axes, labels=labels)
+    if source.scene and source.axes:
+        scene = replace(scene, notes=(*scene.notes, f"The axes of {source.scene} are known, so axes is ignored."))
     scene = overridden(scene, source.drop_bands, source.nodata)
     return replace(scene, lidar=read_lidar(source.lidar, scene, resample=source.resample)) if source.lidar else scene
 

@@ -15,6 +15,7 @@ from hsitune.data.grid import describe_grid
 from hsitune.data.readers import read_lidar, read_scene
 from hsitune.data.scene import Scene
 from hsitune.data.sensor import Sensor
+from hsitune.data.source import Source, load_sources
 from hsitune.data.survey import survey
 from hsitune.data.writers import write_cube
 from tests.formats import GRID, UTM, counting, save_envi, save_hdf5, save_mat, save_npy, save_raster
@@ -143,6 +144,7 @@ def test_axes_is_followed_or_a_note_says_why_not(tmp_path, cli):
     assert stated.size == (7, 6) and "though the file says rows × columns × bands" in stated.notes[-1]
     for path in save_raster(tmp_path / "a.tif", counting()), save_envi(tmp_path / "b.img", counting()):
         assert "axes is ignored" in cli("inspect", path, "--axes", "bsq").out
+    assert "axes is ignored" in load_sources([Source(scene="indian_pines", axes="bsq")]).notes[-1]
 
 
 def with_attributes(path, **attributes):
