@@ -13,7 +13,6 @@ from hsitune.methods.base import STAGES
 from hsitune.pipeline.blend import calibrating_power, tempered
 from hsitune.search import ensembling
 from hsitune.search.evidence import Evidence
-from hsitune.search.finalists import MOST_MEMBERS
 from hsitune.training.metrics import brier, validation_scores
 
 WITHOUT: dict[str, Any] = {
@@ -37,7 +36,7 @@ def outcomes(task: Cached) -> list[tuple[float, float, float]]:
     for change in WITHOUT.values():
         with change:
             shortlist = order[: ensembling.SHORTLIST]
-            places, blend = ensembling.selected(held[shortlist], kinds[shortlist], evidence, MOST_MEMBERS)
+            places, blend = ensembling.selected(held[shortlist], kinds[shortlist], 0 * shortlist, evidence)
             members = shortlist[places]
             blend = blend.corrected(ensembling.finding_every_class(blend(held[members]), truth))
             if evidence.scattered:

@@ -10,6 +10,7 @@ from hsitune.search.evidence import Evidence
 from hsitune.training.metrics import class_scores, confusion_matrix
 
 SHORTLIST = 60  # trials that are weighed
+MOST_MEMBERS = 12
 STEPS = 40  # greedy picks, which may repeat
 UNSEEN = 0.06  # of the Brier score
 NEARLY = 0.01  # of OA, which finding one more class is worth
@@ -18,24 +19,26 @@ ROUNDS = 4  # of re-estimating the classes' shares
 
 
 def selected(
-    found: Sequence[np.ndarray], kinds: Sequence[Sequence[str]], evidence: Evidence, most: int
+    found: Sequence[np.ndarray], kinds: Sequence[Sequence[str]], costs: Sequence[float], evidence: Evidence
 ) -> tuple[list[int], Blend]:
-    """The places of up to `most` members, the weightiest first, and their blend.
+    """The places of the members, the weightiest first, and their blend.
 
     It minimises the Brier score, plus that of errors which only other ground would show. Trials are taken to share
     those as far as their `kinds`, their stages' methods, are the same. So where many are as good, it spreads its bets.
+    The members' `costs` add up to 1 at most, unless the first's alone is more.
     """
-    truth = evidence.truth
-    powers = [calibrating_power(each, truth) for each in found]
+    powers = [calibrating_power(each, evidence.truth) for each in found]
     errors = weighed_errors(found, powers, evidence).reshape(len(found), -1)
     # A mixture's score is a quadratic form in its weights.
     form = errors @ errors.T + UNSEEN * (np.array(kinds)[:, None] == np.array(kinds)).mean(-1)
-    picks = np.zeros(len(found))
+    picks, prices = np.zeros(len(found)), np.array(costs)
     for _ in range(STEPS):
-        picks[np.argmin(2 * form @ picks + np.diag(form))] += 1
-    members = [place for place in np.argsort(-picks, kind="stable")[:most].tolist() if picks[place]]
-    blend = Blend(tuple((picks[members] / picks[members].sum()).tolist()), tuple(powers[place] for place in members))
-    return members, calibrated(blend, [found[place] for place in members], truth)
+        room = np.count_nonzero(picks) < MOST_MEMBERS
+        within_means = (picks > 0) | (room & (prices + prices @ (picks > 0) <= 1)) | (not picks.any())
+        picks[np.argmin(np.where(within_means, 2 * form @ picks + np.diag(form), np.inf))] += 1
+    members = np.argsort(-picks, kind="stable")[: np.count_nonzero(picks)].tolist()
+    blend = Blend(tuple((picks[members] / STEPS).tolist()), tuple(powers[place] for place in members))
+    return members, calibrated(blend, [found[place] for place in members], evidence.truth)
 
 
 def weighed_errors(found: Sequence[np.ndarray], powers: Sequence[float], evidence: Evidence) -> np.ndarray:

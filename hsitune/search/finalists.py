@@ -13,12 +13,12 @@ from hsitune.report.result import Baseline, Finalist
 from hsitune.report.trials import Trial, ranked
 from hsitune.search.ensembling import NEARLY, SHORTLIST, averaged, finding_every_class, missed, selected
 from hsitune.search.evidence import Evidence
+from hsitune.search.prices import mapping_share
 from hsitune.spec.plan import Group, Plan
 from hsitune.training.metrics import validation_scores
 
-MOST_MEMBERS, FEWEST_MEMBERS = 12, 2  # in `auto`'s blend
 MOST_ALIKE = 4
-MEMBER_PIXELS = 20_000_000  # members × the scene's pixels, which the time to map it follows
+
 
 # A complete trial's out-of-fold probabilities, validation pixels × classes.
 Predictions = Callable[[Trial], np.ndarray]
@@ -118,7 +118,8 @@ class Jury:
         if self.weighs:
             trials = _shortlist(sorted(trials, key=lambda trial: (trial.loss(without), trial.number)))
             found = [self.predictions(trial)[seen] for trial in trials]
-            places, blend = selected(found, [trial.methods for trial in trials], evidence, self._most_members)
+            costs = [mapping_share(trial, self.plan) for trial in trials]
+            places, blend = selected(found, [trial.methods for trial in trials], costs, evidence)
             members = [trials[place] for place in places]
             if self.plan.objective == "oa":
                 factors = finding_every_class(blend([found[place] for place in places]), evidence.truth)
@@ -129,11 +130,6 @@ class Jury:
         probabilities = blend(map(self.predictions, members))
         score = validation_scores(evidence.truth, probabilities[seen])[self.plan.objective]
         return Verdict(members, blend, probabilities, score)
-
-    @property
-    def _most_members(self) -> int:
-        rows, columns = self.plan.scene.size
-        return int(np.clip(MEMBER_PIXELS // (rows * columns), FEWEST_MEMBERS, MOST_MEMBERS))
 
     def _rescored(self, trial: Trial, seen: np.ndarray) -> Trial:
         if seen.all():
