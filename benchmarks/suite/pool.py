@@ -10,7 +10,7 @@ from joblib import Parallel, delayed
 from benchmarks.suite.candidates import settings
 from benchmarks.suite.tasks import Task
 from hsitune.data.labels import Labels
-from hsitune.data.nested import GAP, auto_folds, much_within_field, nested_split
+from hsitune.data.nested import auto_folds, nested_split
 from hsitune.data.scene import Scene
 from hsitune.data.survey import survey
 from hsitune.data.training_set import training_sets
@@ -33,7 +33,7 @@ def cache_task(task: Task, file: Path) -> None:
     split = nested_split(labels := Labels(task.given), found.valid, auto_folds(labels), 0)
     (data,) = training_sets(scene, found.sensor, found.digest, [split], 0)
     shape = Shape(data.image.bands, len(data.classes), 0, min(len(fit) for fit, _ in split.folds))
-    space = Space((auto_block(),), shape, GAP + 1 if much_within_field(split) else WIDEST)
+    space = Space((auto_block(),), shape, split.widest or WIDEST)
     scored = rng.permutation(np.flatnonzero(task.scored))[:SCORED]
     places = np.divmod(np.r_[scored, rng.permutation(np.flatnonzero(found.valid))[:MAPPED]], scene.size[1])
     held, outside, seconds, cache = [], [], [], Cache()

@@ -79,12 +79,19 @@ def nested_split(labels: Labels, valid: np.ndarray, folds: int, seed: int) -> Sp
         )
     if len(alone := classes[sizes == 1]):
         notes.append(f"{_named(alone.tolist())} one pixel: trained on and mapped, but not scored.")
-    return Split(pixels, parts, pixels[np.concatenate([held for _, held in parts])], tuple(within), tuple(notes), True)
+    scored = pixels[np.concatenate([held for _, held in parts])]
+    return Split(pixels, parts, scored, tuple(within), tuple(notes), nested=True, widest=_widest(cuts, len(pixels)))
 
 
-def much_within_field(split: Split) -> bool:
-    """If so, windows must keep to the gap, or position alone would win the search."""
-    return bool(np.isin(split.train.labels, split.within_field).mean() > SOME)
+def _widest(cuts: list[Cut], labelled: int) -> int | None:
+    """Where much of the score is within-field, windows keep to the gaps, or position alone would win the search.
+
+    Two across a gap then share only their faint outer parts.
+    """
+    cuts = sorted(cuts, key=lambda cut: cut.gap)
+    shares = np.cumsum([len(cut.members) for cut in cuts]) / labelled
+    gap = next((cut.gap for cut, share in zip(cuts, shares, strict=True) if share > SOME), None)
+    return None if gap is None else min(GAP + 1, max(1, 2 * gap - 1))
 
 
 def _named(ids: list[int]) -> str:

@@ -24,6 +24,7 @@ class Split:
     within_field: tuple[int, ...] = ()  # classes tested on a field that they were also trained on
     notes: tuple[str, ...] = ()
     nested: bool = False  # `test` is `validation`: each fold tests what the other folds chose
+    widest: int | None = None  # the window that a nested split allows, if it sets a limit
 
     @property
     def validation(self) -> Pixels:

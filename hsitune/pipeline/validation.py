@@ -36,6 +36,13 @@ class Progress:
     def step(self) -> int:
         return len(self.curves.get("best", ()))
 
+    def back_to_whole_folds(self, folds: int, objective: str) -> None:
+        """Each fold starts again from the first epoch, so a trial that stops within a later one is at a poor epoch."""
+        epochs = self.steps // folds
+        if epochs > 1 and (end := self.step - self.step % epochs) and end < self.step:
+            best = max(range(end - epochs, end), key=lambda step: (self.curves[objective][step], step))
+            self.epoch, self.scores = best % epochs + 1, {name: self.curves[name][best] for name in self.scores}
+
 
 class Validation:
     """Iterating trains, and yields the progress after each step. All folds stop at the same, best, epoch."""
@@ -99,8 +106,8 @@ class Validation:
 
     @property
     def latest(self) -> np.ndarray:
-        """Under a nested split: the probabilities of the folds so far at the last epoch, which no score chose."""
-        return self._by_epoch[(self.progress.step - 1) % self.pipeline.model.steps + 1]
+        """Under a nested split: the probabilities at the furthest epoch yet, which no score chose."""
+        return self._by_epoch[max(self._by_epoch)]
 
     def _record_costs(self, predict_time: float) -> None:
         costs = self.progress.costs

@@ -87,9 +87,13 @@ def summary_lines(result: Result) -> list[tuple[str, str]]:
         winner = f"a blend of {len(best.members)} trials, led by {winner}"
     times = "once" if result.times_tested == 1 else f"{result.times_tested} times"
     tested = f"This workspace has scored its test set {times}."
+    validated = split.validation
     if split.protocol == "nested":
-        tested = f"Each of {split.folds} folds was scored by what the others chose, and the model then learned from "
-        tested += f"{result.fitted_on:,} pixels. The interval is for as much new ground."
+        validated = split.test  # fewer, if the winner was cut short
+        tested = (
+            f"Each of {split.folds} folds is held out in turn, and the model then learns from {result.fitted_on:,} "
+        )
+        tested += "pixels. The interval is for as much new ground."
     lines = [
         (
             "Trials",
@@ -97,7 +101,10 @@ def summary_lines(result: Result) -> list[tuple[str, str]]:
             f"in {result.search_seconds:.0f} s",
         ),
         ("Winner", winner),
-        ("Validation", f"{objective} {best.validation[objective]:.2%} on {split.validation:,} pixels"),
+        (
+            "Validation",
+            f"{objective} {best.validation[objective]:.2%} on {validated:,} pixels",
+        ),
         *_tuning_lines(result),
         ("Test", f"{headline(result.test)} on {split.test:,} pixels"),
         *_share_lines(result),

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from hsitune.methods import registry
 from hsitune.search.finalists import Jury
+from hsitune.search.portfolio import starting_settings
 
 EARLY = 0.8  # of `search.time`
 AMPLE_GAP = 24
@@ -20,7 +21,7 @@ def advice(jury: Jury) -> Iterator[str]:
         yield f"Trial {best.number} has a slightly higher OA, but finds fewer classes. --trial registers it."
     if not plan.auto:
         return
-    if len(jury.trials) <= len(plan.portfolio) + 1:
+    if len(jury.trials) <= len(starting_settings(plan, jury.group)):
         yield "The budget went no further than the starting settings. Raise it and run again to go on."
     elif search.seconds and not search.trials and max(trial.clock for trial in jury.trials) < EARLY * search.seconds:
         yield "The search ended early, as its trials had stopped improving."

@@ -23,7 +23,7 @@ from hsitune.search.advice import advice
 from hsitune.search.cluster import Cluster
 from hsitune.search.ensembling import SHORTLIST
 from hsitune.search.final_test import FinalTest, nested_scores
-from hsitune.search.finalists import Jury, decode_predictions, named_trial, single
+from hsitune.search.finalists import Jury, best_verdict, decode_predictions, named_trial, single
 from hsitune.search.study import Study
 from hsitune.search.worker import Job
 from hsitune.spec.plan import Plan
@@ -41,7 +41,7 @@ class Conclusion:
         if not contenders:
             reasons = Counter(trial.reason for trial in study.trials)
             raise UserError(f"Every trial failed, most often with: {reasons.most_common(1)[0][0]}")
-        self.winner = self.named.group if self.named else max(contenders, key=self._rank)
+        self.winner = self.named.group if self.named else self._best(contenders)
 
     def _juries(self) -> dict[int, Jury]:
         groups: dict[int, list[Trial]] = {}
@@ -58,6 +58,11 @@ class Conclusion:
     def _predictions(self, number: int) -> np.ndarray:
         classes = len(self.job.sets[self.plan.groups[self.study.trials[number].group].split].classes)
         return decode_predictions((self.study.store / f"predictions-{number}").read_bytes(), classes)
+
+    def _best(self, groups: list[int]) -> int:
+        ranking = sorted(groups, key=self._rank, reverse=True)
+        verdicts = {verdict: group for group in ranking if (verdict := self.juries[group].verdict)}
+        return verdicts[best_verdict(list(verdicts))] if verdicts else ranking[0]
 
     def _rank(self, group: int) -> tuple[float, ...]:
         finalist = self.finalists[group]

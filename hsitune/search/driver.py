@@ -29,11 +29,10 @@ class Driver:
         self.limit = (self.search.seconds or math.inf) * self.search.repeats
         self.slots, self.gpus = 1, 0.0
         objectives: list[str] = list(self.search.objective)
-        steered = plan.auto and self.search.sampler in ("tpe", "gp") and not self.search.compare
         defaults = not plan.auto or bool(self.search.compare)  # all the papers' schedules would outlast any budget
         self.proposers = [
             Strategy(plan, group, self)
-            if steered
+            if plan.spec.steered
             else Proposer(group.space, self.search.sampler, objectives, self.search.seed, defaults)
             for group in plan.groups
         ]
@@ -155,6 +154,8 @@ class Driver:
 
     def end(self, trial: Trial, state: State, reason: str = "") -> None:
         trial.state, trial.reason, trial.seconds, trial.clock = state, reason, time.time() - trial.started, self.clock
+        if state == "pruned" and (split := self.study.plan.splits[0]).nested:
+            trial.progress.back_to_whole_folds(len(split.folds), self.search.objective[0])
         self.study.end(trial)
         del self.running[trial.number]
         self.settled.discard(trial.group)

@@ -57,6 +57,13 @@ class Verdict:
     blend: Blend
     probabilities: np.ndarray  # at every validation pixel
     score: float  # the objective, on the pixels that decided
+    missed: int  # classes, if the objective is OA alone
+
+
+def best_verdict(verdicts: list[Verdict]) -> Verdict:
+    """Among groups, as among trials, finding a class is worth a little OA. Ties go to the first."""
+    near = max(verdict.score for verdict in verdicts) - NEARLY
+    return max(verdicts, key=lambda verdict: (verdict.score >= near, -verdict.missed, verdict.score))
 
 
 @dataclass
@@ -129,7 +136,8 @@ class Jury:
             blend = averaged([self.predictions(trial)[seen] for trial in members], evidence.truth)
         probabilities = blend(map(self.predictions, members))
         score = validation_scores(evidence.truth, probabilities[seen])[self.plan.objective]
-        return Verdict(members, blend, probabilities, score)
+        lost = len(missed(probabilities[seen], evidence.truth)) if self._objectives == ["oa"] else 0
+        return Verdict(members, blend, probabilities, score, lost)
 
     def _rescored(self, trial: Trial, seen: np.ndarray) -> Trial:
         if seen.all():
@@ -168,7 +176,7 @@ def nested_probabilities(juries: list[Jury]) -> np.ndarray:
     if not (complete := [jury for jury in juries if jury.verdict]):
         return juries[0].predictions(juries[0].ranking[0])  # the folds that it reached, at its last epoch
     rounds = zip(*(jury.blind_verdicts for jury in complete), strict=True)
-    best = (max(verdicts, key=lambda verdict: verdict.score) for verdicts in rounds)
+    best = (best_verdict(list(verdicts)) for verdicts in rounds)
     return np.concatenate([verdict.probabilities[juries[0].evidence.fold == k] for k, verdict in enumerate(best)])
 
 

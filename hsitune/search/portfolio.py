@@ -8,6 +8,7 @@ from hsitune.methods.network import Network
 from hsitune.methods.parameters import Range
 from hsitune.methods.reducer import SizedReducer
 from hsitune.pipeline.pipeline import Params, Pipeline
+from hsitune.spec.plan import Group, Plan
 from hsitune.spec.space import Option, Setting, Space
 
 MOST_PIXELS = 1500  # that a slow classifier takes in a fold of a trial
@@ -47,6 +48,13 @@ def fitted(space: Space, params: Params, pixels: int) -> Setting:
         else:
             break
     return space.complete(0, pipeline.params)
+
+
+def starting_settings(plan: Plan, group: Group) -> list[Setting]:
+    """The baseline and the portfolio, as far as they can run."""
+    pixels = len(plan.splits[group.split].train)
+    settings = (fitted(group.space, params, pixels) for params in (BASELINE, *plan.portfolio))
+    return [setting for setting in settings if not setting.problem]
 
 
 def for_refit(params: Params) -> Params:

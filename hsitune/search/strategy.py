@@ -15,14 +15,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Protocol
 
+import numpy as np
+
 from hsitune.methods import plugins
 from hsitune.methods.base import STAGES
 from hsitune.methods.parameters import Choice
 from hsitune.pipeline.pipeline import Params, Pipeline, stage_params
 from hsitune.report.trials import Trial
-from hsitune.search.portfolio import BASELINE, FIRST_NETWORKS, first_try, fitted
+from hsitune.search.portfolio import FIRST_NETWORKS, first_try, fitted, starting_settings
 from hsitune.search.prices import Prices, finishing_allowance
 from hsitune.search.proposer import Proposer
+from hsitune.spec.affordable import MOST_IN_AUTO
 from hsitune.spec.plan import Group, Plan
 from hsitune.spec.space import Block, Option, Setting
 
@@ -47,7 +50,9 @@ class Strategy:
         self.search, self.space, self.budget, self.rivals = plan.spec.search, group.space, budget, len(plan.groups)
         split = plan.splits[group.split]
         self.pixels, self.prices, self.nested = len(split.train), Prices(split), split.nested
-        self.portfolio = [fitted(self.space, params, self.pixels) for params in (BASELINE, *plan.portfolio)]
+        self.portfolio = starting_settings(plan, group)
+        labelled = np.count_nonzero(plan.labels.ids) if plan.spec.fits_every_label else self.pixels
+        self._refit = max(1, min(int(labelled), MOST_IN_AUTO) / self.pixels)  # its time, in folds of a trial
         options = [option for stage in reversed(STAGES) for option in self.space.blocks[0].options[stage]]
         self.options = {(option.method.stage, option.method.name): option for option in sorted(options, key=_turn)}
         self._seen = 0
@@ -171,7 +176,7 @@ class Strategy:
         if not self.search.seconds:
             return True
         seconds = self.prices.seconds(pipeline, self._gpu)
-        refit = pipeline.uses_gpu * seconds / self.prices.folds
+        refit = pipeline.uses_gpu * self._refit * seconds / self.prices.folds
         return seconds <= self.budget.remaining / self.rivals and refit <= finishing_allowance(self.search.seconds)
 
     def reason_to_stop(self, trial: Trial, elapsed: float) -> str | None:
@@ -183,8 +188,8 @@ class Strategy:
         pace = elapsed / (progress.step + 2)  # the first step also pays for starting up
         if pace * (progress.steps - progress.step) > self.budget.remaining:
             return f"It would have taken about {pace * progress.steps:.0f} s, which the search no longer had."
-        if pace * epochs > finishing_allowance(self.search.seconds):
-            return f"Its refit would have taken about {pace * epochs:.0f} s. A longer search.time allows more."
+        if (refit := pace * epochs * self._refit) > finishing_allowance(self.search.seconds):
+            return f"Its refit would have taken about {refit:.0f} s. A longer search.time allows more."
         return None
 
 

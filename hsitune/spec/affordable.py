@@ -52,7 +52,7 @@ def every_label(spec: Spec, scene: Scene, sensor: Sensor, widest: int) -> Split:
     """What the registered model is fitted on, if `Spec.fits_every_label`."""
     assert scene.labels is not None
     pixels = Pixels.of(scene.labels.ids)
-    most = MOST_IN_AUTO if is_auto(spec.space) else MOST
+    most = MOST_IN_AUTO if spec.steered else MOST
     return _thinned(scene, sensor, [Split(pixels, (), pixels[np.arange(0)])], widest, most, seed=0)[0]
 
 

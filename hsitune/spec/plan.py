@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from hsitune.data.labels import Labels
-from hsitune.data.nested import GAP, much_within_field
 from hsitune.data.packing import image_pixels
 from hsitune.data.scene import Scene
 from hsitune.data.splits import Split, digest
@@ -123,9 +122,9 @@ def make_plan(source: str | Path | Mapping[str, Any], overrides: Sequence[str] =
     if spec.split.protocol == "spatial":
         widest = spec.split.gap + 1
         remedy = f"Under split.gap {spec.split.gap} the sets would share pixels: raise the gap, or narrow the window."
-    elif spec.split.protocol == "nested" and much_within_field(repeats[0]):
-        widest = GAP + 1
-        remedy = "Many labels are of classes with one field, where a wider window learns position. Narrow the window."
+    elif repeats[0].widest:
+        widest = repeats[0].widest
+        remedy = "Many labels are of classes with one field, where a wider window learns position. Label more fields."
     repeats, widest, said = affordable(spec, scene, survey.sensor, blocks, repeats, widest)
 
     shares = sorted(set(spec.search.label_shares), reverse=True)

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from hsitune.data.formats.text import check_encoding
 from hsitune.data.source import Source
+from hsitune.spec.space_parser import is_auto
 
 DEFAULT_SECONDS = 600
 NAME_BYTES = 240  # a file system's names end at 255
@@ -183,6 +184,11 @@ class Spec(Section):
     search: SearchSpec = SearchSpec()
     plugins: Annotated[list[Path], Listed] = []
     """Python files that register methods."""
+
+    @property
+    def steered(self) -> bool:
+        """Whether `auto` chooses the trials, and not a plain sampler over its space."""
+        return is_auto(self.space) and self.search.sampler in ("tpe", "gp") and not self.search.compare
 
     @property
     def fits_every_label(self) -> bool:

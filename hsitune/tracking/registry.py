@@ -48,7 +48,12 @@ def _create_version(runs: StudyRuns, model: Model, result: Result, key: str, bas
     with TemporaryDirectory() as scratch:
         runs.client.log_artifacts(runs.parent, str(save_pyfunc(model, Path(scratch))), f"models/{key}")
     tested = "before_final_fit_test" if result.refitted else "test"
-    tags = {"hsitune.key": key, "hsitune.basis": basis, "hsitune.study": result.study, "final_fit": result.final_fit}
+    tags = {
+        "hsitune.key": key,
+        "hsitune.basis": basis,
+        "hsitune.study": result.study,
+        "final_fit": "all" if result.refitted else "train",
+    }
     tags |= {f"validation_{name}": repr(result.best.validation[name]) for name in SCORES}
     tags |= {f"{tested}_{name}": repr(getattr(result.test, name)) for name in SCORES}
     tags |= {"overlap": repr(result.split.overlap), "position_only_oa": repr(result.split.position_only_oa)}

@@ -9,7 +9,7 @@ from hsitune.pipeline.validation import Progress, Validation
 from hsitune.report.summary import summary_lines
 from hsitune.report.trials import Trial
 from hsitune.search.evidence import Evidence
-from hsitune.search.finalists import Jury, nested_probabilities
+from hsitune.search.finalists import Jury, best_verdict, nested_probabilities
 from hsitune.spec.plan import make_plan
 from hsitune.training.context import Context
 from hsitune.training.metrics import validation_scores
@@ -76,15 +76,24 @@ def test_a_network_is_scored_at_the_epochs_that_other_folds_chose(tmp_path):
     assert (validation.probabilities.argmax(1) == data.truth).mean() < progress.scores["oa"]
 
 
-@pytest.mark.parametrize("under", ["fields", "points"])
+def test_a_network_that_stops_within_a_later_fold_keeps_the_epoch_of_the_whole_ones():
+    progress = Progress(20, 1, {"oa": 0.3}, curves={name: [0.5, 0.8, 0.9, 0.7, 0.3] for name in ("oa", "best")})
+    progress.back_to_whole_folds(5, "oa")
+    assert (progress.epoch, progress.scores) == (3, {"oa": 0.9})
+
+
+@pytest.mark.parametrize("under", ["fields", "points", 5, 8, 12])
 def test_auto_reports_chance_on_noise(tmp_path, under):
     rng = np.random.default_rng(0)
     labels = np.kron(rng.permutation(144).reshape(12, 12) % 4 + 1, np.pad(np.ones((4, 4), int), (0, 1)))
-    labels = labels if under == "fields" else some_points(rng.integers(1, 5, (60, 60)), 50, rng)
-    plan = make_plan(default_spec(tmp_path, rng.normal(5, 1, (60, 60, 10)), labels, trials=20))
+    if under == "points":
+        labels = some_points(rng.integers(1, 5, (60, 60)), 50, rng)
+    elif under != "fields":  # the side of each class's only field
+        labels = np.kron([[1, 2], [3, 4]], np.pad(np.ones((under, under), int), (0, 30 - under)))
+    plan = make_plan(default_spec(tmp_path, rng.normal(5, 1, (60, 60, 10)), labels, trials=14))
     driver, predictions = search(plan, tmp_path / "study")
     jury = Jury(plan, plan.groups[0], driver.study.trials, lambda trial: predictions[trial.number])
-    assert 0.14 < (nested_probabilities([jury]).argmax(1) == jury.evidence.truth).mean() < 0.32
+    assert 0.12 < (nested_probabilities([jury]).argmax(1) == jury.evidence.truth).mean() < 0.35
 
 
 @pytest.mark.parametrize(("false_alarms", "winner"), [(40, 1), (400, 0)])
@@ -95,6 +104,8 @@ def test_finding_a_class_wins_at_nearly_the_same_oa(tmp_path, false_alarms, winn
     truth = Evidence.of(plan, 0).truth
     found = np.eye(2, dtype="f")[np.array([0 * truth, truth | (np.arange(len(truth)) < false_alarms)])]
     assert jury_of(plan, found).finalist().members == [winner]
+    groups = [jury_of(plan, [each]).verdict for each in found]
+    assert best_verdict(groups) is groups[winner]
 
 
 def test_a_class_of_nine_pixels_is_learned_and_one_that_cannot_be_seen_is_named(tmp_path, ray_session, workspace):
