@@ -42,6 +42,14 @@ def number_names(
     return numbers, names
 
 
+def merge_notes(texts: Iterable[str]) -> tuple[str, ...]:
+    """One for each class that is spelt in several ways."""
+    ways: dict[str, list[str]] = {}
+    for text in dict.fromkeys(texts):
+        ways.setdefault(_spelling(text), []).append(text)
+    return tuple(f"Took {' and '.join(map(repr, each))} for one class." for each in ways.values() if len(each) > 1)
+
+
 def with_ids(raster: np.ndarray, new: Mapping[int, int]) -> np.ndarray:
     """The raster with some of its class ids replaced."""
     labelled, result = raster != 0, np.zeros_like(raster)

@@ -10,6 +10,7 @@ import numpy as np
 from hsitune.data.cubes import open_cube
 from hsitune.data.formats import archives, containers, envi, gdal, roi, vectors
 from hsitune.data.formats.detect import CONTAINERS, VECTORS, File, locate, reading
+from hsitune.data.formats.text import check_encoding
 from hsitune.data.grid import crs_name, describe_grid
 from hsitune.data.label_readers import inspected_labels
 from hsitune.data.labels import Labels, class_sizes
@@ -20,15 +21,15 @@ _SAMPLED_VALUES = 20_000_000
 _SHOWN_VALUES = 12
 
 
-def describe(name: str | Path, axes: str | None = None) -> dict[str, Any]:
+def describe(name: str | Path, axes: str | None = None, encoding: str | None = None) -> dict[str, Any]:
     """`kind` is cube, labels, raster (one band of measurements), vector or container."""
-    file = locate(name)
+    file, encoding = locate(name), encoding and check_encoding(encoding)
     facts: dict[str, Any] = {"file": str(file), "format": file.format}
     with reading(file.path):
         if file.format in VECTORS:
-            return facts | _vector(file)
+            return facts | _vector(file, encoding)
         if file.format == "ENVI ROI":
-            labels = roi.read(file.path)
+            labels = roi.read(file.path, encoding=encoding)
             return facts | {"shape": labels.ids.shape} | _classes(labels)
         found = containers.variables(file) if file.format in CONTAINERS else []
         if found:
@@ -41,7 +42,7 @@ def describe(name: str | Path, axes: str | None = None) -> dict[str, Any]:
             return facts | {"kind": "container", "notes": [str(unclear)]}
         if product:
             facts.pop("variables", None)  # a product may have hundreds
-        return facts | {"format": product or _format(file)} | _raster(file, scene)
+        return facts | {"format": product or _format(file)} | _raster(file, scene, encoding)
 
 
 def _format(file: File) -> str:
@@ -52,7 +53,7 @@ def _format(file: File) -> str:
     return "ENVI" if envi.find(file.path) else gdal.driver_of(envi.data_file(file.path))
 
 
-def _raster(file: File, scene: Scene) -> dict[str, Any]:
+def _raster(file: File, scene: Scene, encoding: str | None) -> dict[str, Any]:
     grid = scene.georeference
     facts: dict[str, Any] = {
         "kind": "cube" if scene.bands > 1 else "raster",
@@ -68,7 +69,7 @@ def _raster(file: File, scene: Scene) -> dict[str, Any]:
         "offset": scene.offset,
         "notes": scene.notes,
     }
-    if file.path.is_file() and (labels := inspected_labels(file, scene)):
+    if file.path.is_file() and (labels := inspected_labels(file, scene, encoding)):
         return facts | _classes(labels, scene.notes)
     return facts | _values(scene)
 
@@ -102,10 +103,10 @@ def _classes(labels: Labels, notes: tuple[str, ...] = ()) -> dict[str, Any]:
     return {"kind": "labels", "classes": classes, "notes": notes + labels.notes}
 
 
-def _vector(file: File) -> dict[str, Any]:
+def _vector(file: File, encoding: str | None) -> dict[str, Any]:
     import shapely
 
-    layer = vectors.read_layer(file)
+    layer = vectors.read_layer(file, encoding)
     likely = layer.class_fields
     fields = [
         {

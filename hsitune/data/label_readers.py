@@ -63,16 +63,16 @@ def find_class_field(path: str | Path, encoding: str | None = None) -> str | Non
     return None
 
 
-def inspected_labels(file: File, layer: Scene) -> Labels | None:
+def inspected_labels(file: File, layer: Scene, encoding: str | None) -> Labels | None:
     """A raster's classes as the file alone states them. None if it holds measurements."""
     picture = layer.bands <= 4 and file.path.suffix.lower() in (".png", ".bmp", ".gif", ".tif", ".tiff")
     if layer.bands > 1 and not (picture and layer.cube.dtype == "uint8"):
         return None
     with suppress(UserError), reading(file.path):
         try:
-            labels = _classes(file, layer, UNDECLARED, None)
+            labels = _classes(file, layer, UNDECLARED, encoding)
         except UnclearIds as unclear:
-            labels = replace(_classes(file, layer, Convention(unlabelled=[0]), None), notes=(str(unclear),))
+            labels = replace(_classes(file, layer, Convention(unlabelled=[0]), encoding), notes=(str(unclear),))
         return labels if labels.ids.any() else None
     return None
 
@@ -85,7 +85,7 @@ def _classes(file: File, layer: Scene, convention: Convention, encoding: str | N
     return replace(labels, notes=notes + labels.notes)
 
 
-def _legend(file: File, encoding: str | None = None) -> tuple[Legend, tuple[str, ...]]:
+def _legend(file: File, encoding: str | None) -> tuple[Legend, tuple[str, ...]]:
     """A raster's names and colours, and notes."""
     if file.format != "raster":
         return Legend(), ()

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hsitune.data import limits
-from hsitune.data.classes import number_names
+from hsitune.data.classes import merge_notes, number_names
 from hsitune.data.formats import gdal
 from hsitune.data.formats.detect import File
 from hsitune.data.formats.layer import Layer
@@ -31,7 +31,9 @@ def shape_labels(file: File, layer: Layer, scene: Scene, class_field: str | None
         ((classes < 0) & (not layer.stacked)) | (shapely.get_num_coordinates(layer.shapes) == 0)
     ):
         notes.append(f"{blank:,} feature(s) have no {field} or no geometry, and are left out.")
-    if not by_name:
+    if by_name:
+        notes += merge_notes(str(value) for value in layer.fields[field] if value is not None)
+    else:
         unlabelled, said = unlabelled_ids(file.path.name, classes, Legend(names), convention)
         classes, notes = np.where(np.isin(classes, unlabelled), -1, classes), notes + said
         names = {number: name for number, name in names.items() if number in classes}

@@ -44,6 +44,9 @@ def unlabelled_ids(
     present = np.unique(values[values >= 0]).tolist()
     if convention.unlabelled is not None:
         return list(convention.unlabelled), []
+    if paper := _paper(values, present, legend, convention):
+        blank, notes = unlabelled_ids(file, np.where(values == paper, -1, values), legend, convention, nodata)
+        return [*blank, paper], [f"Took {paper} in {file} for unlabelled, by its colour and place.", *notes]
     ours = _named(values, present, convention)
     stated = {number: name for number, name in legend.names.items() if name}
     names = {**dict.fromkeys(convention.learned, "a class"), **stated, **ours}
@@ -58,6 +61,8 @@ def unlabelled_ids(
             f"whether that is a class. If it means unlabelled, set {_OPTION} to [{ids[-1]}], which makes any 0 a "
             f"class, or to [0, {ids[-1]}]. If it is a class, set it to [0]."
         )
+    if len(ids) > 2 and ids[-1] in FILLS and not names.get(ids[-1]) and ids[-2] < _SMALL:
+        notes.append(f"{ids[-1]} is a class in {file}. If it means unlabelled, set {_OPTION} to [0, {ids[-1]}].")
     if 0 not in present or (0 in ours and not means_no_class(ours[0])):
         return blank, notes
     if nodata != 0 and _zero_is_a_class(values, names.get(0, ""), legend.colours.get(0)):
@@ -74,6 +79,16 @@ def unlabelled_ids(
     return [0, *blank], notes
 
 
+def _paper(values: np.ndarray, present: list[int], legend: Legend, convention: Convention) -> int | None:
+    """A paint program numbers its palette in any order, so the black or white background need not be 0."""
+    classes = convention.classes or {}
+    named = classes if isinstance(classes, Mapping) else present * (len(classes) >= len(present))
+    if legend.names or 0 not in present or len(present) < 3 or around(values, 0) > 0.5:
+        return None
+    plain = (number for number in present[1:] if legend.colours.get(number) in ((0, 0, 0), (255, 255, 255)))
+    return next((n for n in plain if n not in (*FILLS, *named, *convention.learned) and around(values, n) > 0.5), None)
+
+
 def _named(values: np.ndarray, present: list[int], convention: Convention) -> Mapping[int, str]:
     """`data.classes` by id. A list passes over a fill value, or over a 0 that lies all around one."""
     classes, ids = convention.classes or {}, sorted({*present, *convention.among})
@@ -81,7 +96,7 @@ def _named(values: np.ndarray, present: list[int], convention: Convention) -> Ma
         return classes
     plain = [number for number in ids if number not in FILLS]
     passed = len(classes) < len(ids) and len(classes) in (len(plain), len(set(plain) - {0}), max(plain, default=0))
-    if passed and not (len(classes) == len(ids) - 1 and around(values, 0) > 0.5):
+    if passed and (means_no_class(classes[0]) or len(classes) != len(ids) - 1 or around(values, 0) <= 0.5):
         ids = plain
     if 0 in ids and len(classes) == len(ids) != ids[-1]:
         return dict(zip(ids, classes, strict=True))

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from PIL import Image
 
 from hsitune.data.labels import class_sizes
 from hsitune.data.source import Source, load_sources, load_with_masks
@@ -93,3 +94,20 @@ def test_unlabelled_overrides(read):
     assert list(read(painted(0, 1, 2, 255), 255, unlabelled=[0], classes=dict(enumerate(NAMES)))) == [1, 2]
     assert list(read(painted(1, 2, 3, 0), 0, unlabelled=[3])) == [0, 1, 2]
     assert list(read(painted(255, 255, 255, 0), unlabelled=[])) == [0, 255]
+
+
+def test_outlines_of_255_around_the_classes(read, cube, tmp_path):
+    ids = painted(1, 2, 3, 0)
+    ids[4, 1:7] = 255
+    assert read(ids, classes=["background", *NAMES]) == {id_ + 1: row for id_, row in FROM_ZERO.items()}
+    assert "255 is a class" in load_sources([Source(cube=cube, labels=str(tmp_path / "labels.tif"))]).notes[0]
+
+
+@pytest.mark.parametrize("paper", [0, 255])
+def test_a_palette_whose_background_is_not_first(read, tmp_path, paper):
+    picture = Image.fromarray(painted(0, 1, 2, 3).astype("u1"))
+    picture.putpalette([255, 0, 0, 0, 255, 0, 0, 0, 255, paper, paper, paper])
+    picture.save(path := tmp_path / "a.png")
+    assert list(read(path)) == [0, 1, 2]
+    assert read(path, classes=NAMES) == FROM_ZERO
+    assert read(path, classes=[*NAMES, "snow"])[3] == ("snow", 155)

@@ -5,26 +5,28 @@ import unicodedata
 from collections.abc import Sequence
 from itertools import product
 
-# For each kind, the words for its x and for its y.
+# For each kind, the words for its x and for its y. The later ones may also name something else.
 _WORDS = {
     "degrees": (
-        "lon long longitude lng lngt longitud longitudine länge laenge längengrad долгота 经度 經度 経度 경도",
-        "lat latitude latitud latitudine breite breitengrad широта 纬度 緯度 위도",
+        "longitude lon long lng lngt longitud longitudine längengrad lengtegraad boylam долгота 经度 經度 経度 경도 "
+        "londeg länge laenge długość",
+        "latitude lat latitud latitudine breitengrad breedtegraad enlem широта 纬度 緯度 위도 latdeg breite szerokość",
     ),
     "map": (
-        "easting eastings east e este est ost ostwert rechtswert utme utmx mapx",
-        "northing northings north n norte nord nordwert hochwert utmn utmy mapy",
+        "easting eastings ostwert rechtswert utme utmx xutm mapx east este est ost e",
+        "northing northings nordwert hochwert utmn utmy yutm mapy north norte nord n",
     ),
     "xy": ("x xcoord xpos xcoordinate x坐标 x座標", "y ycoord ypos ycoordinate y坐标 y座標"),
     "pixels": (
-        "column col columns cols sample samp spalte colonne columna coluna столбец 列 列号 pixelx filex imagex",
-        "row rows line zeile ligne fila linha строка 行 行号 pixely filey imagey",
+        "column col columns cols spalte colonne columna coluna столбец 列 列号 pixelx filex imagex px samp sample",
+        "row rows zeile ligne fila linha строка 行 行号 pixely filey imagey py line",
     ),
 }
-_PREFIXES = {"pixel": "pixel", "px": "pixel", "pix": "pixel", "file": "pixel", "image": "pixel", "img": "pixel"}
+_PREFIXES = ("pixel", "px", "pix", "file", "image", "img")
+_PLAIN = ("longitude", "latitude", "lon", "lat", "easting", "northing")  # whatever words go with them
 _FILLER = re.compile(
     r"(c|k)oord\w*|coor|point|pt|pos(ition)?|cent(er|re|roid)|utm|map|gps|gnss|wgs|epsg|nad|etrs|dd|dms|deg(rees)?|dec"
-    r"|decimal|m|meters|metres|ft|index|idx|id|no|nr|num(ber)?|proj|geo|location|plot|site|zone|\d+[ns]?"
+    r"|decimal|m|meters|metres|ft|index|idx|id|no|nr|num(ber)?|proj|geo(gr)?|location|plot|site|zone|\d+[ns]?"
 )
 _ANGLE = re.compile(
     r"([NSEW]?) ?(-?)(\d+(?:[.,]\d+)?) ?[°ºo˚d: ]? ?"
@@ -35,9 +37,11 @@ _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,]\d{3})+")
 
 def find_pair(cells: Sequence[str], located: bool) -> tuple[str, int, int] | None:
     """If this is a header: the kind of its coordinates, and the places of x and y."""
-    words = [_word(cell) for cell in cells[:1000]]
-    for kind in _WORDS if located else ("pixels", "xy", "map", "degrees"):
-        places = ([place for place, word in enumerate(words) if word in axis.split()] for axis in _WORDS[kind])
+    exact = [_word(cell) for cell in cells[:1000]]
+    loose = [next((part for part in word.split() if part in _PLAIN), word) for word in exact]
+    for words, kind in product((exact, loose), _WORDS if located else ("pixels", "xy", "map", "degrees")):
+        best = (next((word for word in axis.split() if word in words), None) for axis in _WORDS[kind])
+        places = ([place for place, word in enumerate(words) if word == chosen] for chosen in best)
         if pairs := list(product(*places)):  # R writes its row numbers under X
             x, y = min(pairs, key=lambda pair: abs(pair[0] - pair[1]))
             return kind, x, y

@@ -53,14 +53,18 @@ def read(path: Path, document: Any) -> Layer:
 
 
 def _flatten_classes(properties: list[dict[str, Any]]) -> dict[str, Colour | None]:
-    """Replace QuPath's classification, an object, by its name. Gives each name's colour."""
+    """Replace QuPath's classification, an object, by its name. Gives each name's colour.
+
+    A name that ends in a star, such as `Region*`, is one that QuPath itself leaves out of a classifier's classes.
+    """
     colours = {}
     for own in properties:
         if isinstance(given := own.get("classification"), dict):
-            own["classification"] = name = given.get("name") or ": ".join(map(str, given.get("names", ())))
+            name = str(given.get("name") or ": ".join(map(str, given.get("names", ()))))
+            own["classification"] = None if name.endswith("*") else name
             packed = given.get("colorRGB")
             levels = list((packed % 2**24).to_bytes(3)) if isinstance(packed, int) else given.get("color")
-            colours[str(name)] = colour(levels)
+            colours[name] = colour(levels)
     return colours
 
 

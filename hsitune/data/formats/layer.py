@@ -16,7 +16,8 @@ _CLASS_LIKE = re.compile(
 _CLASS = re.compile(r"(class(ification|e)?|klasse|clase)[ _.]?(id|name|code|value)?", re.I)
 _BOOKKEEPING = re.compile(
     r"(ogc_)?fid|objectid.*|shape_.*|area.*|perimeter|length|gml_id|date|time(stamp)?|observer|surveyor|z"
-    r"|(ele(v|vation)?|alt(itude)?|accuracy)\b.*",
+    r"|(ele(v|vation)?|alt(itude)?|accuracy)\b.*"
+    r"|(.*[ _.(])?(pct|perc(ent\w*)?|%|size|age|height|conf(idence)?)([ _.)].*)?",
     re.I,
 )
 _NUMBER = re.compile(r"[-+]?\d{1,18}(\.\d+|,0+)?(e[-+]?\d{1,2})?", re.I)
@@ -76,6 +77,7 @@ class Layer:
         names = likely if likely or any(map(_CLASS.fullmatch, self.fields)) else names
         names = [name for name in names if self.distinct(name) > 1] or names
         names = [name for name in names if self.distinct(name) < count] or names
+        names = [name for name in names if name.lower() not in ("description", "comment", "notes")] or names
         twins = {self.names_of(name) for name in names if self.holds(name, int)}
         names = [name for name in names if name not in twins]
         return [name for name in names if _CLASS.fullmatch(name)] or names

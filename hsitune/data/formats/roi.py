@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from hsitune.data import limits
-from hsitune.data.classes import number_names
+from hsitune.data.classes import merge_notes, number_names
 from hsitune.data.formats.text import read_text
 from hsitune.data.labels import Labels
 from hsitune.errors import UserError
@@ -50,6 +50,7 @@ def read(path: Path, size: tuple[int, int] | None = None, encoding: str | None =
     lost = labelled - np.count_nonzero(ids)
     notes += (f"{lost:,} pixels lie in regions of two classes, and are left unlabelled.",) if lost else ()
     colours = {number: region.colour for number, region in zip(numbers, regions, strict=True) if region.colour}
+    notes += merge_notes(region.name for region in regions)
     return Labels(ids, names, colours, by_name=True, notes=notes)
 
 
@@ -58,10 +59,12 @@ def _parse(path: Path, text: str) -> tuple[list[_Region], list[tuple[int, int, i
     regions: list[_Region] = []
     points, size, place = [], None, 1
     for number, line in enumerate(text.split("\n"), 1):
-        key, _, value = (part.strip() for part in line.strip().lstrip(";").partition(":"))
+        line = line.strip(" \t,")  # a spreadsheet pads short rows, and quotes those with a comma
+        line = line[1:-1] if line[:1] == line[-1:] == '"' else line
+        key, _, value = (part.strip() for part in line.lstrip(";").partition(":"))
         key = " ".join(key.lower().split())
         try:
-            if not line.lstrip().startswith(";"):
+            if not line.startswith(";") and not key.startswith(("id ", "id,", "file x")):
                 if cells := line.replace(",", " ").split():
                     points.append((number, int(cells[place]), int(cells[place + 1])))
             elif key == "roi name":

@@ -64,14 +64,21 @@ def _numbered(rows: Callable[[], Iterable[Iterable[Any]]]) -> Iterator[tuple[int
 def _split(file: File, text: str, separator: str) -> Iterator[Row]:
     reader, line = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True), 1
     swallowed = re.compile(rf"\n.{{0,200}}\d{re.escape(separator)}[-\d]")  # a row, after a quote that is never closed
+    numbered = re.match(r'".*\n"\d+"', text)  # R's write.table gives its row names no heading
     try:
         for cells in reader:
+            if line == 1 and numbered and len(cells) + 1 == _second_width(text, separator):
+                cells = ["", *cells]
             if reader.line_num > line and any(map(swallowed.search, cells)):
                 raise csv.Error("a quote is not closed")
             yield line, cells[1:] if separator == " " and cells[:1] == ["#"] else cells
             line = reader.line_num + 1
     except csv.Error as error:
         raise BadQuote(f"{file}, line {line}: {error}. Check the line's quotes.") from None
+
+
+def _second_width(text: str, separator: str) -> int:
+    return len(next(csv.reader(text.split("\n", 2)[1:2], delimiter=separator)))
 
 
 def _zipped_sheets(file: File) -> dict[str, Callable[[], Iterable[Iterable[Any]]]]:

@@ -3,6 +3,7 @@
 import codecs
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,7 +27,9 @@ def read_xml(path: Path, encoding: str | None = None) -> Text:
     """The text after its declaration. An editor leaves a claim of UTF there, whatever it saves the file as."""
     with path.open("rb") as file:
         stated = re.match(rb"<\?xml[^>]*encoding=.(?!utf)([\w-]+)", file.read(200), re.IGNORECASE)
-    text, notes = read_text(path, limits.LABEL_TEXT_BYTES, encoding or (stated[1].decode() if stated else None))
+    with suppress(UserError):  # such as ANSI, which names no code page
+        encoding = encoding or (check_encoding(stated[1].decode()) if stated else None)
+    text, notes = read_text(path, limits.LABEL_TEXT_BYTES, encoding)
     if "<!ENTITY" in text:
         raise UserError(f"{path} defines XML entities, which are not expanded. Export it again.")
     return Text(re.sub(r"^\s*<\?xml[^>]*>", "", text), notes)

@@ -30,6 +30,11 @@ TABLES = {
     "pixels as x": table("x,y,class", "{column},{row},{name}"),
     "hemispheres": table("纬度,经度,类别", "{lat}°N,E {lon},{name}"),
     "R": table('"X","x","y","class"', '"{n}",{x},{y},"{name}"'),
+    "R's row names": table('"lat" "lon" "class"', '"{n}" {lat} {lon} "{name}"'),
+    "a sample's number": table("sample,row,column,class", "1,{row},{column},{name}"),
+    "a count": table("n,easting,northing,class", "{n},{x},{y},{name}"),
+    "other words": table("adjEasting,adjNorthing,taxon", "{x},{y},{name}"),
+    "measurements": table("lat,lon,type,cover_pct,size class", "{lat},{lon},{name},{row}0,{column}"),
     "rows": table(",Row,Col,class", "{n},{row},{column},{name}"),
     "plot rows": table("row,column,Easting [m],Northing [m],class", "1,{n},{x},{y},{name}"),
     "ids and names": table("row,col,class_id,class", "{row},{column},#{name},{name}")
@@ -160,3 +165,8 @@ def test_text_with_an_id_for_each_pixel(tmp_path, bare):
     )
     for name in "a.csv", "b.txt", "c.txt":
         check(read_labels(tmp_path / name, bare), [])
+
+
+def test_a_note_names_the_spellings_that_are_one_class(tmp_path, scene):
+    labels = read_labels(write(tmp_path / "a.csv", TABLES["spellings"]), scene)
+    assert "Took 'GRASS' and 'grass' for one class." in labels.notes

@@ -188,3 +188,24 @@ def test_names_that_look_like_numbers_stay_apart(tmp_path, scene):
 def test_other_files_get_advice_about_labels(cli, tmp_path, bare, name, content, advice):
     error = cli("init", tmp_path / "cube.npy", write(tmp_path / name, content), "-o", tmp_path / "s.yaml").err
     assert re.search(advice, error) and "header" not in error
+
+
+def test_qupaths_starred_classes_are_none(tmp_path, bare):
+    frame = qupath()[0] | {"geometry": shapely.box(0, 0, 16, 12).__geo_interface__}
+    frame["properties"]["classification"]["name"] = "Region*"
+    check(read_labels(write(tmp_path / "a.geojson", [frame, *qupath()]), bare))
+
+
+def test_kml_with_descriptions_and_no_real_encoding(tmp_path, scene):
+    text = kml({"fields": zip(NAMES, IN_DEGREES, strict=True)}).replace("UTF-8", "ANSI")
+    text = re.sub(r"(\w+)</name><Polygon>", r"\1</name><description>My \1</description><Polygon>", text)
+    check(read_labels(write(tmp_path / "a.kml", text), scene))
+
+
+def test_roi_text_that_a_spreadsheet_has_saved(tmp_path, bare):
+    lines = ["; Number of ROIs: 3,,", "; File Dimension: 16 x 12,,"]
+    regions = [np.argwhere(painted() == number) + 1 for number in (1, 2, 3)]
+    for name, points in zip(NAMES, regions, strict=True):
+        lines += [";,,", f"; ROI name: {name},,", '"; ROI rgb value: {1, 2, 3}",,', f"; ROI npts: {len(points)},,"]
+    lines += ["File X, File Y, B1", *(f"{x},{y},0.5" for y, x in np.concatenate(regions))]
+    check(read_labels(write(tmp_path / "a.csv", "\n".join(lines)), bare))

@@ -3,7 +3,7 @@ import pytest
 from hsitune.data.formats.text import decode
 from hsitune.errors import UserError
 from hsitune.spec.document import read_document
-from tests.formats import counting, save_npy, save_roi
+from tests.formats import counting, save_envi, save_npy, save_roi
 
 NAMES = {
     "cp1251": ["трава", "почва", "вода"],
@@ -39,6 +39,16 @@ def test_the_spec_can_state_the_encoding(cli, tmp_path, save_spec):
     assert [row["name"] for row in cli("check", spec, "--json").json["classes"]] == ["Łąka", "Las"]
     assert "a.txt is not text in utf-8" in cli("check", spec, "--set", "data.encoding=utf-8").err
     assert "'rot13' is not a text encoding" in cli("check", spec, "--set", "data.encoding=rot13").err
+
+
+def test_inspect_takes_an_encoding(cli, tmp_path):
+    regions, points = save(tmp_path / "a.txt", ["Łąka", "Las"], "cp852"), tmp_path / "a.csv"
+    points.write_text("row,column,class\n1,1,Łąka\n2,2,Las", "cp852")
+    header = save_envi(tmp_path / "b.img", counting((2, 2, 1), "u1"), extra="class names = {none, Łąka}")
+    header.write_text(header.read_text("utf-8"), "cp852")
+    for path in regions, points, header:
+        assert "Łąka" in cli("inspect", path, "--encoding", "cp852").out
+    assert "not a text encoding" in cli("inspect", header, "--encoding", "rot13").err
 
 
 def test_binary_is_refused():
