@@ -1,6 +1,7 @@
 """Writing small files as xarray, tifffile and the sensors' ground segments do."""
 
 import json
+import struct
 
 import h5py
 import numpy as np
@@ -64,6 +65,17 @@ def save_pages(path, values, **about):
     """As tifffile saves an array: a page for each step along the first axis."""
     first, *rest = (Image.fromarray(np.ascontiguousarray(page, np.float32)) for page in values)
     first.save(path, save_all=True, append_images=rest, description=json.dumps({"shape": values.shape, **about}))
+    return path
+
+
+def save_slices(path, cube, labels, order="<"):
+    """As ImageJ saves a stack: its labels follow another kind of metadata."""
+    turn, codec = (1, "utf-16-be") if order == ">" else (-1, "utf-16-le")
+    kinds = (b"info"[::turn], 1, b"labl"[::turn], len(labels))
+    pieces = [b"IJIJ"[::turn] + struct.pack(f"{order}4sI4sI", *kinds), *(text.encode(codec) for text in ["7", *labels])]
+    first, *rest = (Image.fromarray(page.astype(f"{order}u2")) for page in cube.transpose(2, 0, 1))
+    tags = {270: "ImageJ=1.54f\nslices=5", 50838: tuple(map(len, pieces)), 50839: b"".join(pieces)}
+    first.save(path, save_all=True, append_images=rest, tiffinfo=tags)
     return path
 
 

@@ -31,7 +31,10 @@ def open_cube(file: File, axes: Axes = None, labels: Array | None = None) -> tup
         file = replace(locate(alone[0]), key=file.key)
     if product := products.read(file, size):
         return product[0], rasters.ignoring(axes, product[1], file)
-    return None, open_raster(file, axes, size) or arrays.read_cube(file, axes, labels)
+    scene = open_raster(file, axes, size)
+    if not (scene or file.key) and rasters.is_netcdf(file) and (stacked := band_files.read_variables(file)):
+        scene = rasters.ignoring(axes, stacked, file)
+    return None, scene or arrays.read_cube(file, axes, labels)
 
 
 def open_raster(file: File, axes: Axes = None, size: tuple[int, ...] | None = None) -> Scene | None:

@@ -1,5 +1,6 @@
 """Values that stand for no measurement, whether or not the file says so."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -94,6 +95,19 @@ def find_fill(sample: np.ndarray) -> Fill:
     far = (spectra < low - FENCE * (high - low)) | (spectra > high + FENCE * (high - low))
     plain |= (counts > 2) & (negative | far).all(1)
     commonest = np.flatnonzero(plain)[np.argsort(-counts[plain], kind="stable")[:MOST_SPECTRA]]
-    found = np.full((len(commonest), sample.shape[1]), np.nan, np.float32)
-    found[:, bands[varying]] = spectra[commonest]
+    fills = np.vstack([spectra[commonest], *_partly_filled(spectra)])
+    found = np.full((len(fills), sample.shape[1]), np.nan, np.float32)
+    found[:, bands[varying]] = fills
     return Fill(limit=limit, spectra=tuple(found))
+
+
+def _partly_filled(spectra: np.ndarray) -> Iterator[np.ndarray]:
+    """Where one detector's border is wider than another's: a usual fill value in its bands, and NaN in the rest."""
+    for value in as_float32(np.array(Fill.flat)):
+        held = spectra == value
+        wide, rest = held[held.sum(1) >= max(3, held.shape[1] / 4)], spectra[~held.any(1)]
+        if len(wide) > RARE * len(spectra) and len(rest) >= FEWEST_PIXELS:
+            low, high = ordinary_range(rest)
+            if value < low.min() or value > 2 * np.abs(high).max():  # saturation lies near the brightest ground
+                patterns, counts = np.unique(wide, axis=0, return_counts=True)
+                yield from (np.where(pattern, value, np.nan) for pattern in patterns[counts > len(wide) / MOST_SPECTRA])

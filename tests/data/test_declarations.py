@@ -11,6 +11,7 @@ from numpy.testing import assert_array_equal
 from rasterio.enums import ColorInterp
 
 from hsitune.data.describe import describe
+from hsitune.data.formats.metadata import from_names
 from hsitune.data.grid import describe_grid
 from hsitune.data.readers import read_lidar, read_scene
 from hsitune.data.scene import Scene
@@ -19,7 +20,7 @@ from hsitune.data.source import Source, load_sources
 from hsitune.data.survey import survey
 from hsitune.data.writers import write_cube
 from tests.formats import GRID, UTM, counting, save_envi, save_hdf5, save_mat, save_npy, save_raster
-from tests.products import CENTRES, save_cf, save_netcdf, save_pages
+from tests.products import CENTRES, save_cf, save_netcdf, save_pages, save_slices
 
 SHOWN = np.arange(42).reshape(6, 7) > 9
 FIRST = counting().transpose(2, 0, 1)
@@ -174,6 +175,27 @@ def esri(path):
     return path
 
 
+def with_description(path, text, cube=None):
+    def edit(file):
+        file.update_tags(TIFFTAG_IMAGEDESCRIPTION=text)
+
+    return save_raster(path, counting() if cube is None else cube, crs=None, transform=None, edit=edit)
+
+
+def in_netcdf(path, about, **vectors):
+    vectors = {name: (("band",), *vector) for name, vector in vectors.items()}
+    return save_netcdf(path, {"cube": (("y", "x", "band"), counting(), about), **vectors})
+
+
+def in_variables(path, name, **about):
+    planes = {
+        name.format(8 + band, centre): (("y", "x"), FIRST[band], dict.fromkeys(about, centre))
+        for band, centre in enumerate(CENTRES)
+    }
+    return save_netcdf(path, planes | {"flags": (("y", "x"), FIRST[0], {})})
+
+
+NAMED = [f"{centre} nm" for centre in CENTRES]
 LISTED = json.dumps(CENTRES)[1:-1]
 PLACES = {
     "an ESRI header": lambda at: esri(at / "a.hdr"),
@@ -185,6 +207,22 @@ PLACES = {
     "decimal commas": lambda at: save_envi(at / "a", counting(), extra=f"wavelength = {{{LISTED.replace('.', ',')}}}"),
     "descriptions": lambda at: described(at / "a.tif", "{}"),
     "long descriptions": lambda at: described(at / "a.tif", "band 1 ({} Nanometers)"),
+    "descriptions with no unit": lambda at: described(at / "a.tif", "Resize (scan2.dat) ({})"),
+    "ImageJ's labels": lambda at: save_slices(at / "a.tif", counting(), NAMED, ">"),
+    "ImageJ's file names": lambda at: save_slices(at / "a.tif", counting(), [f"{c}.tif\n{c + 1}" for c in CENTRES]),
+    "a line of a description": lambda at: with_description(at / "a.tif", f"ImageJ=1.11a\nwavelengths=[{LISTED}]\n"),
+    "nested JSON": lambda at: with_description(at / "a.tif", json.dumps({"camera": {"wavelengths": CENTRES}})),
+    "OME's names": lambda at: with_description(
+        at / "a.tif", "<OME>" + "".join(f'<Channel ID="C:1" Name="{name}"/>' for name in NAMED)
+    ),
+    "rioxarray's names": lambda at: in_netcdf(at / "a.nc", {"long_name": NAMED}),
+    "a standard name": lambda at: in_netcdf(
+        at / "a.nc", {}, centre=(CENTRES, {"standard_name": "radiation_wavelength"})
+    ),
+    "a coordinate of text": lambda at: in_netcdf(at / "a.nc", {}, band=(np.array(NAMED, "S"), {})),
+    "a variable a band": lambda at: in_variables(at / "a.nc", "B{}", wavelength=True),
+    "variables' names": lambda at: in_variables(at / "a.nc", "rhos_{1:.1f}"),
+    "a vector named bands": lambda at: save_mat(at / "a.mat", cube=counting(), bands=CENTRES),
     "tags": lambda at: tagged(at / "a.tif", "CENTER_WAVELENGTH", " nm"),
     "tags from netCDF": lambda at: tagged(at / "a.tif", "NETCDF_DIM_wavelength"),
     "the root's text": lambda at: with_attributes(at / "a.h5", wavelength=f"{{{LISTED}}}"),
@@ -209,6 +247,63 @@ def test_a_list_that_holds_no_wavelengths_gets_a_note(tmp_path, listed):
     header = save_envi(tmp_path / "a.img", counting(), extra=f"wavelength = {{{str(listed)[1:-1]}}}")
     for scene in read_scene(header), read_scene(save_mat(tmp_path / "a.mat", cube=counting(), wavelength=listed)):
         assert scene.wavelengths is None and "wavelength" in scene.notes[0]
+
+
+def test_a_table_of_wavelengths_gets_a_note(tmp_path):
+    scene = read_scene(save_mat(tmp_path / "a.mat", cube=counting(), wavelengths=np.c_[CENTRES, CENTRES]))
+    assert "not one list of wavelengths" in scene.notes[0]
+
+
+def test_numbers_in_names():
+    assert from_names(["a_450_5nm", "a_500_25nm"])["wavelength"] == "450.5,500.25"
+    assert from_names(["a_120_450nm", "a_121_500nm"])["wavelength"] == "450,500"
+    assert not from_names(["NDVI 2001", "NDVI 2005"])
+
+
+def test_a_tiff_of_one_page_can_be_a_plain_array(tmp_path):
+    stated = with_description(tmp_path / "a.tif", json.dumps({"shape": FIRST.shape, "axes": "CYX"}), FIRST)
+    assert_array_equal(read_scene(stated).cube, counting())
+    bare = with_description(tmp_path / "b.tif", json.dumps({"shape": FIRST.shape}), FIRST)
+    assert_array_equal(read_scene(bare, axes="bsq").cube, counting())
+    assert "axes is ignored" in read_scene(with_description(tmp_path / "c.tif", "A scan"), axes="bsq").notes[0]
+
+
+def test_envi_with_a_mask_or_an_alpha_band(tmp_path):
+    masked = save_raster(tmp_path / "a.img", counting(), "ENVI", edit=lambda file: file.write_mask(SHOWN))
+    cube = np.dstack([counting(), SHOWN * 255]).astype("i2")
+    for path in masked, save_envi(tmp_path / "b.img", cube, extra="band names = {a, b, c, d, e, Alpha}"):
+        assert_array_equal(read_scene(path).physical(), np.where(SHOWN[..., None], counting(), np.nan))
+
+
+def with_tags(path, dtype="i2", **tags):
+    return save_raster(path, counting(dtype=dtype), edit=lambda file: file.update_tags(**tags))
+
+
+def with_own_attributes(path, **attributes):
+    with h5py.File(save_hdf5(path, cube=counting()), "r+") as file:
+        file["cube"].attrs.update(attributes)
+    return path
+
+
+IDLE = "data gain values = {1, 1, 1, 1, 1}\ndata reflectance gain values = {0.01, 0.01, 0.01, 0.01, 0.01}"
+UNITS = {
+    "CF's tags": (lambda at: with_tags(at / "a.tif", scale_factor=0.01, add_offset=2), 0.01, 2),
+    "a tag that divides": (lambda at: with_tags(at / "a.tif", Scale_Factor=100), 0.01, None),
+    "a tag left on unpacked values": (lambda at: with_tags(at / "a.tif", "f4", scale_factor=0.01), None, None),
+    "a slope": (lambda at: with_own_attributes(at / "a.h5", Slope=0.01, Intercept=2), 0.01, 2),
+    "two words that divide": (lambda at: with_own_attributes(at / "a.h5", **{"Scale Factor": 100}), 0.01, None),
+    "one word": (lambda at: with_own_attributes(at / "a.h5", ScaleFactor=0.01, AddOffset=2), 0.01, 2),
+    "gains of 1": (lambda at: save_envi(at / "a", counting(), extra=IDLE), 0.01, None),
+    "a comma": (lambda at: save_envi(at / "a", counting(), extra="reflectance scale factor = 100,0"), 0.01, None),
+    "an inverse": (lambda at: save_envi(at / "a", counting(), extra="reflectance scale factor = 0.01"), 0.01, None),
+}
+
+
+@pytest.mark.parametrize("way", UNITS)
+def test_units_however_they_are_stated(tmp_path, way):
+    save, *expected = UNITS[way]
+    scene = read_scene(save(tmp_path))
+    assert [scene.scale, scene.offset] == expected
 
 
 SAVED = {

@@ -177,3 +177,10 @@ def test_wild_lidar_is_masked_or_drawn_in():
     lidar[:5], lidar[9, 9] = -999, 1e9
     found = survey(scene := Scene(generate()[0], lidar=lidar))
     assert (~found.valid).sum() == 200 and found.sensor.read(scene).lidar.max() < 40
+
+
+@pytest.mark.parametrize(("value", "brightest", "masked"), [(-999, 3000, 1), (32767, 3000, 1), (32767, 30_000, 0)])
+def test_one_detectors_border_is_fill_and_saturation_is_not(value, brightest, masked):
+    cube = np.random.default_rng(0).uniform(100, brightest, (40, 40, 12))
+    cube[:5, :, 6:] = value
+    assert np.count_nonzero(~survey(Scene(cube)).valid) == 200 * masked

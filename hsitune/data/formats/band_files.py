@@ -1,15 +1,18 @@
-"""A cube that is kept one file a band, as a folder or a pattern."""
+"""A cube that is kept one file a band, as a folder or a pattern, or one variable a band."""
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from hsitune.data import lazy, limits
-from hsitune.data.formats import arrays, envi, rasters
+from hsitune.data.axes import USUAL
+from hsitune.data.formats import arrays, cf, containers, envi, rasters
+from hsitune.data.formats.containers import as_text
 from hsitune.data.formats.detect import File, locate, reading
-from hsitune.data.formats.metadata import calibration, from_names, nanometres
+from hsitune.data.formats.metadata import WAVELENGTHS, band_facts, calibration, from_names, lowered
 from hsitune.data.grid import describe_grid, on_one_grid
 from hsitune.data.scene import Scene
 from hsitune.errors import UserError
@@ -25,7 +28,13 @@ def read(file: File) -> Scene | None:
     paths = images or [path for path in members if path.suffix.lower() == ".hdr"]
     if not (paths := paths if file.path.is_dir() else paths or members):
         return None
-    others, paths = paths, sorted(_series(file, paths) if file.path.is_dir() else paths, key=_in_order)
+    others, series = paths, _series([path.name for path in paths])
+    if file.path.is_dir() and not (paths := [path for path in paths if path.name in series]):
+        raise UserError(
+            f"The files in {file.path} are not one numbered series, from {others[0].name} to {others[-1].name}. "
+            f"Name the cube, or its bands with a pattern such as {file.path / '*'}{others[0].suffix}."
+        )
+    paths = sorted(paths, key=lambda path: _in_order(path.stem))
     limits.check_shape(file.path, (1, 1, len(paths)), 1)
     if len(others) == 1:
         return layer if (layer := _layer(paths[0])).bands > 1 or not file.path.is_dir() else None
@@ -45,11 +54,25 @@ def read(file: File) -> Scene | None:
     notes = [f"Stacked {len(paths)} files as bands, from {paths[0].name} to {paths[-1].name}."]
     if left := [path.name for path in others if path not in paths]:
         notes.append(f"Left out {len(left)} file(s) that are named unlike the rest: {', '.join(left[:5])}.")
-    stated = [layer.wavelengths[0] for layer in layers if layer.wavelengths]
-    centres = tuple(stated) if len(stated) == len(paths) else _named_wavelengths(paths)
-    if stated and not centres:
-        notes.append(f"Only {len(stated)} of the files state a wavelength, so none is used.")
-    return _stacked(file, layers, centres, tuple(notes))
+    return _stacked(file, layers, [path.stem for path in paths], tuple(notes))
+
+
+def read_variables(file: File) -> Scene | None:
+    """A netCDF file with a numbered variable for each band, and no cube."""
+    found = containers.variables(file)
+    images = [each for each in found if sum(length > 1 for length in each.shape) > 1]
+    series = _series([each.name for each in images if len(each.shape) == 2])
+    planes = sorted((each for each in images if each.name in series), key=lambda each: _in_order(each.name))
+    if len(planes) < 3 or len({each.shape for each in planes}) > 1 or any(len(each.shape) > 2 for each in images):
+        return None
+    limits.check_shape(file.path, (1, 1, len(planes)), 1)
+    layers = []
+    for plane in planes:
+        layer = arrays.as_scene(file, found, plane, cf.stated_axes(found, plane) or USUAL[:2])
+        about = {name: as_text(value) for name, value in lowered(plane.attributes).items() if WAVELENGTHS.search(name)}
+        layers.append(replace(layer, wavelengths=band_facts(about, 1)["wavelengths"]))
+    note = f"Stacked {len(planes)} variables as bands, from {planes[0].name} to {planes[-1].name}."
+    return _stacked(file, layers, [each.name for each in planes], (note, *layers[0].notes))
 
 
 def _layer(path: Path) -> Scene:
@@ -57,35 +80,26 @@ def _layer(path: Path) -> Scene:
         return rasters.read(file := locate(path)) or arrays.read_layer(file, "band", (0, 0))
 
 
-def _in_order(path: Path) -> list[tuple[float, str]]:
+def _in_order(name: str) -> list[tuple[float, str]]:
     """B2 before B10, and B8 before B8A."""
-    parts = _NUMBER.split(path.stem.lower())
+    parts = _NUMBER.split(name.lower())
     return [(float(part), "") if place % 2 else (0, part) for place, part in enumerate(parts)]
 
 
-def _series(file: File, paths: list[Path]) -> list[Path]:
-    """The files whose names differ only in a number, beside which there may be previews, masks and labels."""
+def _series(names: list[str]) -> list[str]:
+    """The names that differ only in a number, beside which there may be previews and masks. Empty if unclear."""
     series = defaultdict(list)
-    for path in paths:
-        series[re.sub(r"\d+(\.\d+)?([a-z]\b|[a-z](?=_))?", "#", path.name.lower())].append(path)
-    largest, *rest = sorted(series.values(), key=len, reverse=True)
-    if rest and 2 * len(rest[0]) > len(largest):
-        raise UserError(
-            f"The files in {file.path} are not one numbered series: it has {largest[0].name} and {rest[0][0].name}. "
-            f"Name the cube, or its bands with a pattern such as {file.path / '*'}{largest[0].suffix}."
-        )
-    return largest
+    for name in names:
+        series[re.sub(r"\d+(\.\d+)?([a-z]\b|[a-z](?=_))?", "#", name.lower())].append(name)
+    largest, *rest = sorted(series.values(), key=len, reverse=True) or [[]]
+    return [] if rest and 2 * len(rest[0]) > len(largest) else largest
 
 
-def _named_wavelengths(paths: list[Path]) -> tuple[float, ...] | None:
-    """From `450nm`, or from the one number that differs between the names if it can only be a wavelength."""
-    numbers = zip(*(_NUMBER.findall(path.stem) for path in paths), strict=False)
-    varying = [each for each in numbers if len(set(each)) > 1]
-    fields = from_names([path.stem for path in paths]) or (from_names(varying[-1]) if varying else {})
-    return nanometres(fields["wavelength"].split(","), fields["wavelength units"]) if fields else None
-
-
-def _stacked(file: File, layers: list[Scene], centres: tuple[float, ...] | None, notes: tuple[str, ...]) -> Scene:
+def _stacked(file: File, layers: list[Scene], names: list[str], notes: tuple[str, ...]) -> Scene:
+    stated = tuple(layer.wavelengths[0] for layer in layers if layer.wavelengths)
+    centres = stated if len(stated) == len(layers) else band_facts(from_names(names), len(names))["wavelengths"]
+    if stated and not centres:
+        notes += (f"Only {len(stated)} of the bands state a wavelength, so none is used.",)
     cube, fills = lazy.joined([layer.cube for layer in layers]), [layer.nodata for layer in layers]
     limits.check_shape(file.path, cube.shape, cube.dtype.itemsize)
     cube, nodata = lazy.one_nodata(cube, fills)

@@ -9,7 +9,16 @@ import numpy as np
 from hsitune.data import limits
 from hsitune.data.formats import cf
 from hsitune.data.formats.containers import Variable, as_text
-from hsitune.data.formats.metadata import NOT_WAVELENGTHS, WAVELENGTHS, as_numbers, is_spectral, lowered, nanometres
+from hsitune.data.formats.metadata import (
+    BANDS,
+    NOT_WAVELENGTHS,
+    WAVELENGTHS,
+    as_numbers,
+    from_names,
+    is_spectral,
+    lowered,
+    nanometres,
+)
 
 _GOOD = re.compile(r"^(bbl|bad[_ ]?bands?[_ ]?list|(good|valid)[_ ]?(wave\w*|bands?))$", re.IGNORECASE)
 
@@ -37,6 +46,21 @@ def _wavelength_lists(found: Sequence[Variable], cube: Variable) -> list[Listed]
     return [each for each in lists if len(each[1]) > 1 and not NOT_WAVELENGTHS.search(re.split("[./]", each[0])[-1])]
 
 
+def _unnamed(found: Sequence[Variable], cube: Variable, axis: int) -> Iterator[Listed]:
+    """Wavelengths under another name: in a coordinate, a vector that is said to hold them, or the bands' names."""
+    coordinate = cf.coordinate(found, cube, axis)
+    for vector in sorted(found, key=cube.distance):
+        title = " ".join(as_text(vector.attributes.get(key, "")) for key in ("standard_name", "long_name"))
+        said = WAVELENGTHS.search(title) and not NOT_WAVELENGTHS.search(f"{vector.leaf} {title}")
+        likely = said or vector is coordinate or BANDS.fullmatch(vector.leaf)
+        fits = vector.size == max(vector.shape, default=0) == cube.shape[axis]
+        if likely and fits and is_spectral(values := cf.values_of(vector), _unit(vector)):
+            yield vector.name, values, _unit(vector)
+    names = [as_text(name) for name in np.ravel(cube.attributes.get("long_name", ()))]  # as rioxarray keeps them
+    if len(names) == cube.shape[axis] and (fields := from_names(names)):
+        yield "long_name", as_numbers(fields["wavelength"]), fields["wavelength units"]
+
+
 def band_axis(found: Sequence[Variable], cube: Variable) -> int | None:
     """The one axis that is as long as a list of wavelengths."""
     lengths = {len(values) for _, values, _ in _wavelength_lists(found, cube)}
@@ -47,13 +71,15 @@ def band_axis(found: Sequence[Variable], cube: Variable) -> int | None:
 def band_facts(found: Sequence[Variable], cube: Variable, axis: int) -> dict[str, Any]:
     """A `Scene`'s wavelengths, bad bands and notes. `axis` is the bands'."""
     bands, lists, notes = cube.shape[axis], _wavelength_lists(found, cube), []
-    if (vector := cf.coordinate(found, cube, axis)) and is_spectral(values := cf.values_of(vector), _unit(vector)):
-        lists.append((vector.name, values, _unit(vector)))
+    lists += _unnamed(found, cube, axis)
     centres = next(filter(None, (nanometres(values, unit) for _, values, unit in lists if len(values) == bands)), None)
     if lists and not centres:
         name, values, _ = min(lists, key=lambda each: len(each[1]) != bands)
         fault = "holds no wavelengths" if len(values) == bands else f"has {len(values)} entries for {bands} bands"
         notes.append(f"The file's {name} {fault}, and is ignored.")
+    tables = (each for each in found if WAVELENGTHS.search(each.leaf) and len(each.shape) == 2 and each is not cube)
+    if not lists and (table := next(tables, None)):
+        notes.append(f"The file's {table} is not one list of wavelengths, and is ignored.")
     flags = (values for _, values, _ in _lists(found, cube, _GOOD) if len(values) == bands and set(values) <= {0, 1})
     bad = np.flatnonzero(next(flags, np.ones(bands)) == 0)
     return {"wavelengths": centres, "bad_bands": tuple(bad.tolist()), "notes": tuple(notes)}

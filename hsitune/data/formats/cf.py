@@ -17,9 +17,10 @@ from hsitune.data.formats.metadata import as_numbers, calibration, lowered
 from hsitune.data.scene import Georeference, Scene
 from hsitune.errors import UserError
 
-_NODATA = ("fillvalue", "data ignore value", "nodata", "missing value", "nodata value", "no data value", "fill value")
-_SCALES = ("scale factor", "data gain values", "scale", "scales", "gain", "gains")
-_OFFSETS = ("add offset", "data offset values", "offset", "offsets")
+_NODATA = ["fillvalue", "data ignore value", "nodata", "missing value", "nodata value", "no data value", "fill value"]
+_NODATA += ["nodatavalue", "no data"]
+_SCALES = ("scale factor", "data gain values", "scalefactor", "scale", "scales", "gain", "gains", "slope")
+_OFFSETS = ("add offset", "data offset values", "addoffset", "offset", "offsets", "intercept")
 _MARKS = {"x": "x", "y": "y", "longitude": "x", "latitude": "y"}
 _MARKS |= {"projection_x_coordinate": "x", "projection_y_coordinate": "y"}
 _EVEN = 0.05  # of a pixel
@@ -52,7 +53,9 @@ def calibrated(scene: Scene, variable: Variable) -> Scene:
         return next(iter(exact + [values for values in vague if len(values) in (1, scene.bands)]), np.empty(0))
 
     gains, offsets = stated(_SCALES), stated(_OFFSETS)
-    if "Scale_Factor" in variable.attributes and (gains > 1).all():  # as NEON spells and means it
+    if (
+        any(re.fullmatch("Scale[_ ]?Factor", name) for name in variable.attributes) and (gains > 1).all()
+    ):  # as NEON spells and means it
         gains = 1 / gains
     elif not len(gains):
         gains = 1 / (divisors := stated(["reflectance scale factor"]))[divisors > 0]

@@ -16,7 +16,7 @@ import numpy as np
 
 from hsitune.data import lazy, limits
 from hsitune.data.formats.detect import File, reading
-from hsitune.data.formats.metadata import WAVELENGTHS, as_numbers, lowered
+from hsitune.data.formats.metadata import BANDS, WAVELENGTHS, as_numbers, lowered
 from hsitune.data.lazy import Array, LazyArray, Window
 from hsitune.errors import UserError
 
@@ -178,7 +178,11 @@ def _hdf5(path: Path, matlab: bool) -> list[Variable]:
         if (node.dtype.kind in "buif" or is_mapping) and kind in _MATLAB_NUMBERS and "MATLAB_empty" not in about:
             shape, load = node.shape[::-1] if matlab else node.shape, partial(_dataset, path, node, matlab)
             found.append(Variable(name, shape, node.dtype.name, load, about, above(name), _dimensions(node, about)))
-        elif WAVELENGTHS.search(name) and node.dtype.kind in "SO" and node.nbytes < limits.HEADER_BYTES:
+        elif (
+            (WAVELENGTHS.search(name) or BANDS.fullmatch(name))
+            and node.dtype.kind in "SO"
+            and node.nbytes < limits.HEADER_BYTES
+        ):
             centres = as_numbers(node[()])
             found.append(Variable(name, centres.shape, "float64", lambda: centres, about))
 

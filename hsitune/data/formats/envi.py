@@ -71,6 +71,7 @@ def parse(text: str) -> dict[str, str]:
     fields = {}
     for key, value in _FIELD.findall(re.sub(r"^[ \t]*[;#].*", "", text, flags=re.MULTILINE)):
         value = value.strip() if "{" in value else value.partition(";")[0].strip().strip("\"'")
+        value = re.sub(r"^(-?\d+),0+$", r"\1", value)  # a decimal comma
         if value.strip("{} \n\t"):
             fields[" ".join(key.lower().replace("_", " ").split())] = value
     return fields
@@ -201,10 +202,17 @@ def read(header: Header, binary: Path) -> Scene:
     stored = lazy.mapped(binary.open("rb"), tuple(shape[axis] for axis in order), dtype, offset)
     notes = (f"{sizes} The rest is ignored.",) if actual > header.size else ()
     scene = Scene(stored.transpose(np.argsort(order).tolist()), notes=notes)
-    if Path(f"{binary}.aux.xml").is_file():  # where GDAL keeps what it does not put in the header
+    # GDAL keeps beside the binary what it does not put in the header.
+    if (
+        _beside(binary, [f"{binary.name}.aux.xml", f"{binary.name}.msk"])
+        or "alpha" in fields.get("band names", "").lower()
+    ):
         with suppress(UserError), reading(binary):
             extra = gdal.read(binary, driver="ENVI")
-            scene = overlaid(scene, {name: getattr(extra, name) for name in ("wavelengths", "bad_bands", "nodata")})
+            if extra.bands < scene.bands:  # one is alpha
+                return extra
+            facts = ("wavelengths", "bad_bands", "nodata", "mask")
+            scene = overlaid(scene, {name: getattr(extra, name) for name in facts})
             if not any(key.startswith(("data gain", "data offset", "data refl", "reflectance")) for key in fields):
                 scene = replace(scene, scale=extra.scale, offset=extra.offset)
     return overlay(scene, header)

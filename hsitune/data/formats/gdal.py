@@ -13,7 +13,16 @@ import numpy as np
 
 from hsitune.data import lazy, limits
 from hsitune.data.formats.detect import reading
-from hsitune.data.formats.metadata import Legend, band_facts, described, from_names, items, lowered, with_wavelength
+from hsitune.data.formats.metadata import (
+    Legend,
+    as_numbers,
+    band_facts,
+    described,
+    from_names,
+    items,
+    lowered,
+    with_wavelength,
+)
 from hsitune.data.formats.text import decode
 from hsitune.data.lazy import LazyArray, Window
 from hsitune.data.scene import Georeference, Scene
@@ -246,6 +255,17 @@ def _each(bands: list[tuple[Any, int]], name: str) -> list[Any]:
     return [lists[layer][band - 1] for layer, band in bands]
 
 
+def _packing(bands: list[dict[str, str]]) -> dict[str, str]:
+    """CF's scale and offset among plain tags. A factor of 100 or more is NEON's or MODIS's, which divides."""
+    gains, offsets = (
+        as_numbers([band.get(key, usual) for band in bands]) for key, usual in (("scale factor", 1), ("add offset", 0))
+    )
+    if not len(gains) == len(offsets) == len(bands) or (set(gains) == {1} and not offsets.any()):
+        return {}
+    gains[gains >= 100] **= -1
+    return {"data gain values": ",".join(map(str, gains)), "data offset values": ",".join(map(str, offsets))}
+
+
 def _fields(bands: list[tuple[Any, int]]) -> dict[str, str]:
     """Band metadata as ENVI fields. Programs keep it on each band or on the whole, in one of several domains."""
 
@@ -264,9 +284,12 @@ def _fields(bands: list[tuple[Any, int]]) -> dict[str, str]:
         fields |= named
     if all("bbl" in band for band in each):
         fields["bbl"] = ",".join(band["bbl"] for band in each)
-    if set(scales := _each(bands, "scales")) != {1}:
+    scales, offsets = _each(bands, "scales"), _each(bands, "offsets")
+    if set(scales) == {1} and not any(offsets) and "int" in bands[0][0].dtypes[0] and "data gain values" not in fields:
+        fields |= _packing([whole | band for band in each])
+    if set(scales) != {1}:
         fields["data gain values"] = ",".join(map(str, scales))
         fields.pop("reflectance scale factor", None)
-    if any(offsets := _each(bands, "offsets")):
+    if any(offsets):
         fields["data offset values"] = ",".join(map(str, offsets))
     return fields

@@ -16,6 +16,7 @@ _NANOMETRES = {"nm": 1, "nano": 1, "mm": 1e6, "milli": 1e6, "cm": 1e7, "centi": 
 _NANOMETRES |= dict.fromkeys(("um", "µm", "μm", "micro"), 1000)
 _UNIT = r"nm|nanomet\w*|[uµμ]m|micro\w*"
 WAVELENGTHS = re.compile(r"wave?_?len?g|wvl|lambda|band[_ ]?cent|^(wl|wav|wave|cwl?)s?$", re.IGNORECASE)
+BANDS = re.compile(r"bands?", re.IGNORECASE)  # which may hold their numbers instead
 # Other lists whose names speak of wavelengths.
 NOT_WAVELENGTHS = re.compile(
     r"good|bad|flag|mask|valid|used|fwhm|width|unit|index|indices|uncert|err|bound|bnds|range|shift|min|max",
@@ -70,29 +71,42 @@ def is_spectral(values: np.ndarray, units: str = "") -> bool:
 
 
 def from_names(names: Sequence[str]) -> dict[str, str]:
-    """The wavelength fields of bands or files with names such as `Band 3 (450.5 nm)`, or simply `450.5`."""
+    """The wavelength fields of bands or files with names such as `Band 3 (450.5 nm)` or `450_5nm`.
+
+    With no unit, they come from the last number that differs between the names, if it can only be a wavelength.
+    """
+    names = [re.sub(r"(?i)(?<![\d.])(\d{3,4})[_p,](\d\d?_?nm)", r"\1.\2", name) for name in names]
     marked = [re.search(rf"(?<!\d)(\d+(?:\.\d+)?)[\s_]*({_UNIT})(?![a-z])", name, re.IGNORECASE) for name in names]
     if names and all(marked):
         centres, units = zip(*(match.groups() for match in marked if match), strict=True)
         return {"wavelength": ",".join(centres), "wavelength units": units[0]}
-    bare = [
-        match[1] for name in names if (match := re.fullmatch(r"(?:w[a-z]*|x)?[\s_=]*(\d+(?:\.\d+)?)", name.lower()))
-    ]
-    if len(bare) == len(names) and is_spectral(np.array(bare, float)):
+    found = zip(*(re.findall(r"\d+(?:\.\d+)?", name)[::-1] for name in names), strict=False)
+    bare = next((each for each in found if len(set(each)) > 1), ())
+    years = all(re.fullmatch(r"(19[7-9]|20[0-4])\d", number) for number in bare)
+    if not years and is_spectral(np.array(bare, float)):
         return {"wavelength": ",".join(bare), "wavelength units": ""}
     return {}
 
 
 def described(text: str) -> dict[str, str]:
-    """The fields in a TIFF's description: JSON, as tifffile writes it, or OME's XML."""
+    """The fields in a TIFF's description: JSON, as tifffile writes it, OME's XML, or a line with the wavelengths."""
     if centres := re.findall(r'<Channel [^<>]*?EmissionWavelength="([^"]*)"', text):
         units = re.findall(r'EmissionWavelengthUnit="([^"]*)"', text)
         return {"wavelength": ",".join(centres), "wavelength units": units[0] if units else "nm"}
+    if "<OME" in text:
+        return from_names(re.findall(r'<Channel [^<>]*?\bName="([^"]*)"', text))
     with suppress(ValueError, TypeError, RecursionError):
-        about = lowered(dict(json.loads(text)))
+        about = lowered(dict(json.loads(text, object_hook=_flattened)))
         fields = {name: str(value).strip("[]").replace("'", "") for name, value in about.items() if value is not None}
         return with_wavelength(fields)
-    return {}
+    lines = re.findall(r"(?m)^([\w ()]{1,40})[=:][ \t]*(\{[^{}]*\}|.*)", text)
+    return with_wavelength(lowered({key: value.strip("[]() ") for key, value in lines if WAVELENGTHS.search(key)}))
+
+
+def _flattened(node: dict[str, Any]) -> dict[str, Any]:
+    """With the wavelengths of the objects inside it."""
+    inner = (item for value in node.values() if isinstance(value, dict) for item in value.items())
+    return {key: value for key, value in inner if WAVELENGTHS.search(key)} | node
 
 
 def with_wavelength(fields: Mapping[str, str]) -> dict[str, str]:
@@ -175,13 +189,15 @@ def band_facts(fields: Mapping[str, str], bands: int) -> dict[str, Any]:
         notes.append(
             f"The file's wavelength list starts with {values[0]:g} {units}".strip() + ", and holds no wavelengths."
         )
-    kind = (
-        "data" if "data gain values" in fields or "data reflectance gain values" not in fields else "data reflectance"
-    )
+    idle = (stated("data gain values") == 1).all() and not stated("data offset values").any()
+    kind = "data reflectance" if idle and "data reflectance gain values" in fields else "data"
     gains, offsets = stated(f"{kind} gain values"), stated(f"{kind} offset values")
     if len(set(divisors := stated("reflectance scale factor"))) > 1:
         raise ValueError(f"`reflectance scale factor` is {fields['reflectance scale factor'][:40]!r}, not one number")
     divisor = next((value for value in divisors if 0 < value < np.inf), 1)
+    if divisor <= 0.01:  # nobody stores reflectance that small
+        notes.append(f"The file's reflectance scale factor is {divisor:g}, so it is taken to multiply.")
+        divisor = 1 / divisor
     if kind != "data" or (len(gains) and np.allclose(gains * divisor, 1)):  # the gains say it already
         divisor = 1
     bad = {band for band, good in enumerate(per_band("bbl")) if not good}

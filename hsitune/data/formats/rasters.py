@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from hsitune.data.axes import BSQ, parse_axes
 from hsitune.data.formats import cf, containers, envi, gdal, tiff
 from hsitune.data.formats.detect import CONTAINERS, File, reading
 from hsitune.data.formats.metadata import overlaid
@@ -15,18 +14,21 @@ NETCDF = (".nc", ".nc4", ".cdf")
 
 
 def read(file: File, axes: str | Sequence[str] | None = None, size: tuple[int, ...] | None = None) -> Scene | None:
-    """Not yet read. None for a file of named arrays. Only a TIFF of many pages can be turned by `axes` or `size`."""
+    """Not yet read. None for a file of named arrays. Only a TIFF of a plain array can be turned by `axes` or `size`."""
     if file.format in CONTAINERS:
         scene = _netcdf_planes(file)
     elif not file.key and (pair := envi.find(file.path)):
         scene = envi.read(*pair)
+    elif not file.key and envi.is_tiff(file.path):
+        scene, plain = tiff.read(file.path, axes, size)
+        scene, axes = _with_header(file.path, scene), None if plain else axes
     else:
-        paged = not file.key and envi.is_tiff(file.path)
-        if paged and (scene := tiff.read(file.path, axes, size)):
-            return scene
         scene = _with_header(file.path, gdal.read(envi.data_file(file.path), file.key))
-        axes = None if paged and axes and not scene.georeference and parse_axes(axes) == BSQ else axes
     return scene and ignoring(axes, scene, file)
+
+
+def is_netcdf(file: File) -> bool:
+    return file.format == "netCDF 3" or (file.format == "HDF5" and file.path.suffix.lower() in NETCDF)
 
 
 def ignoring(axes: str | Sequence[str] | None, scene: Scene, file: File) -> Scene:
@@ -44,7 +46,7 @@ def _with_header(path: Path, scene: Scene) -> Scene:
 
 def _netcdf_planes(file: File) -> Scene | None:
     """GDAL makes a cube of maps that have a variable each."""
-    if file.format != "netCDF 3" and not (file.format == "HDF5" and file.path.suffix.lower() in NETCDF):
+    if not is_netcdf(file):
         return None
     found = containers.variables(file)
     images = [each for each in found if sum(length > 1 for length in each.shape) > 1]
