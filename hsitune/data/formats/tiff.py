@@ -30,19 +30,15 @@ def read(path: Path, axes: str | Sequence[str] | None, size: tuple[int, ...] | N
         text, nodata = first.tags().get("TIFFTAG_IMAGEDESCRIPTION", ""), first.nodata
         paged, dtype = len(first.subdatasets) > 1 and first.count == 1, first.dtypes[0]
         stored = BSQ if paged or first.tags(ns="IMAGE_STRUCTURE").get("INTERLEAVE") != "PIXEL" else USUAL
-        lengths = {
-            "rows": first.height,
-            "columns": first.width,
-            "bands": len(first.subdatasets) if paged else first.count,
-        }
-        shape, located = tuple(lengths[axis] for axis in stored), gdal.georeference(first)
+        bands, located = len(first.subdatasets) if paged else first.count, gdal.georeference(first)
+        shape = (bands, *first.shape) if stored == BSQ else (*first.shape, bands)
     letters = _letters(text, shape)
     plain = (paged or letters is not None) and not located and not dtype.startswith("complex")
     names: tuple[str, ...] = stored
-    if plain:
-        names = (
-            parse_axes(axes) if axes else named_axes(letters or ()) or (_axes(text, shape, size) if paged else stored)
-        )
+    if plain and axes:
+        names = parse_axes(axes)
+    elif plain:
+        names = named_axes(letters or ()) or (_axes(text, shape, size) if paged else stored)
     if names == stored:
         scene = gdal.read(path)
         return scene if scene.wavelengths or located else overlaid(scene, _page_facts(path, scene.bands)), plain
@@ -54,7 +50,7 @@ def read(path: Path, axes: str | Sequence[str] | None, size: tuple[int, ...] | N
             return np.stack([gdal.read_page(path, page, window[1:]) for page in range(shape[0])[window[0]]])
 
     values: Any = LazyArray(shape, np.dtype(dtype), pages, (1, *shape[1:])) if paged else gdal.read(path).cube
-    cube = arrange(values if paged else values.transpose([USUAL.index(axis) for axis in stored]), names)
+    cube = arrange(values.transpose((2, 0, 1)) if stored == BSQ and not paged else values, names)
     limits.check_shape(path, cube.shape, cube.dtype.itemsize)
     facts = band_facts(described(text), cube.shape[2])
     facts["notes"] += (f"Read {path.name} ({'×'.join(map(str, shape))}) as {' × '.join(names)}.",)
