@@ -10,6 +10,9 @@ space:
     none: auto
     pca: auto
     mnf: auto
+    normalised: auto
+    derivative: auto
+    mixed: auto
     fa: auto
     ica: auto
     lda: auto
@@ -35,6 +38,7 @@ space:
     none: auto
     gaussian: auto
     edge_preserving: auto
+    multiscale: auto
   model:
     svm: auto
     knn: auto
@@ -44,6 +48,10 @@ space:
     logistic: auto
     naive_bayes: auto
     qda: auto
+    kernel_ridge: auto
+    shrunken_lda: auto
+    boosted_trees: auto
+    pixel_mlp: auto
     amamnet: auto
     ablstm: auto
     hybridsn: auto

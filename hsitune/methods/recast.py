@@ -28,7 +28,8 @@ class Recast(Projection):
         rows, columns = image.sample(PAIRS)
         paired = np.pad(image.valid, (0, 1))[rows + 1, columns + 1]
         pairs = [self.recast(image.values[rows + step, columns + step]) for step in (0, paired)]
-        inner = MNF(neighbour="right") if self.basis == "mnf" else PCA()
+        # With no neighbours to estimate noise from, it is taken to be white, and MNF is then PCA.
+        inner = MNF(neighbour="right") if self.basis == "mnf" and paired.sum() > 1 else PCA()
         inner.fit(Image(np.stack(pairs, 1), np.c_[np.ones_like(paired), paired]), None, context)
         self.mean_, self.components_ = inner.mean_, inner.components_
 

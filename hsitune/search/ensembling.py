@@ -15,6 +15,7 @@ STEPS = 40  # greedy picks, which may repeat
 UNSEEN = 0.06  # of the Brier score
 NEARLY = 0.01  # of OA, which finding one more class is worth
 FOUND = 0.15  # the F1 below which a raised class is only guessed at
+KEPT = 1 / 3  # of the labelled pixels that a class was given, however far its share is lowered
 ROUNDS = 4  # of re-estimating the classes' shares
 
 
@@ -83,10 +84,14 @@ def finding_every_class(probabilities: np.ndarray, truth: np.ndarray) -> tuple[f
 def share_factors(mapped: np.ndarray, labelled: np.ndarray) -> np.ndarray:
     """How much commoner each class is on the map than among the labels (Saerens, Latinne and Decaestecker, 2002).
 
-    Both are given as probabilities, so a map that looks like the labelled pixels changes nothing. It stops short of
-    convergence, which could drive a class that is rare, or hard to see, to nothing.
+    Both are given as probabilities, so a map that looks like the labelled pixels changes nothing. The best OA may lie
+    in never mapping a rare class, so each keeps some of the labelled pixels that it had.
     """
-    factors = np.ones(labelled.shape[1])
+    factors, before = np.ones(labelled.shape[1]), labelled.argmax(1)
     for _ in range(ROUNDS):
         factors = reweighed(mapped, factors).mean(0, dtype=np.float64) / labelled.mean(0, dtype=np.float64)
+    for label in sorted(np.unique(before).tolist(), key=lambda label: -factors[label]):
+        own = labelled[before == label] * factors
+        lag = np.delete(own, label, 1).max(1) / own[:, label]
+        factors[label] *= max(1, 1.001 * np.quantile(lag, KEPT, method="higher"))
     return factors

@@ -149,7 +149,7 @@ def _find(source: str | Path) -> Path:
 
 def _parse(text: str, origin: str) -> Any:
     try:
-        return YAML().load(text)
+        return YAML().load("\n".join(line.rstrip(" \t") for line in text.split("\n")))
     except MarkedYAMLError as error:
         where = f"{origin}, line {error.problem_mark.line + 1}" if error.problem_mark else origin
         if isinstance(error, DuplicateKeyError):

@@ -23,7 +23,7 @@ def test_the_enmap_tile_goes_from_init_to_a_map_on_its_own_grid(cli, shared, wor
         assert set(mapped.read(1).flat) <= {1, 2, 3, 4}
     scored = cli("evaluate", result["model"], cube, labels, "--json").json
     assert (scored["pixels"], scored["trained_on"]) == (182, result["split"]["train"])
-    assert f"trained on {scored['trained_on']} of these pixels" in scored["notes"][-1]
+    assert "trained on every one of these pixels" in scored["notes"][-1]
 
 
 def test_two_scenes_share_a_study_and_a_final_fit_on_every_label_is_marked(cli, workspace, save_spec, tmp_path):

@@ -9,6 +9,7 @@ from hsitune.pipeline.validation import Progress, Validation
 from hsitune.report.summary import summary_lines
 from hsitune.report.trials import Trial
 from hsitune.search.evidence import Evidence
+from hsitune.search.final_test import nested_scores
 from hsitune.search.finalists import Jury, best_verdict, nested_probabilities
 from hsitune.spec.plan import make_plan
 from hsitune.training.context import Context
@@ -93,7 +94,8 @@ def test_auto_reports_chance_on_noise(tmp_path, under):
     plan = make_plan(default_spec(tmp_path, rng.normal(5, 1, (60, 60, 10)), labels, trials=14))
     driver, predictions = search(plan, tmp_path / "study")
     jury = Jury(plan, plan.groups[0], driver.study.trials, lambda trial: predictions[trial.number])
-    assert 0.12 < (nested_probabilities([jury]).argmax(1) == jury.evidence.truth).mean() < 0.35
+    low, high = (scores := nested_scores([jury], ())).oa_interval
+    assert low < 0.25 < high and scores.oa < 0.4
 
 
 @pytest.mark.parametrize(("false_alarms", "winner"), [(40, 1), (400, 0)])

@@ -74,3 +74,11 @@ def test_shares_follow_the_map_and_stay_put_if_it_is_like_the_labels():
     known, mapped = posteriors(labelled, rng), posteriors(ground, rng)
     assert share_factors(mapped, known) / 3 == pytest.approx([0.8, 0.15, 0.05], abs=0.04)
     assert share_factors(known, known) == pytest.approx(1, abs=1e-4)
+
+
+def test_a_rare_class_that_is_hard_to_see_is_not_corrected_away():
+    rng = np.random.default_rng(0)
+    known, mapped = (posteriors(truth, rng, 1.0, 2) for truth in (np.arange(200) % 2, np.zeros(5000, int)))
+    factors = share_factors(mapped, known)
+    assert factors[1] < factors[0] / 2
+    assert (reweighed(known, factors).argmax(1) == 1).sum() >= (known.argmax(1) == 1).sum() / 3

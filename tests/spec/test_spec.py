@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from hsitune import UserError
+from hsitune.spec.document import read_document
 from hsitune.spec.plan import make_plan
 from tests.scenes import write_scene
 
@@ -152,3 +153,8 @@ def test_values_that_the_data_cannot_take_are_cut_from_a_range(tmp_path):
     plan = make_plan(write_scene(tmp_path, {"reduce": {"pca": {"n_bands": {"low": 10, "high": 40}}}, "model": "knn"}))
     assert [each["reduce.n_bands"] for each in settings(plan)] == [10, 11, 12]
     assert any("10 to 12" in note for note in plan.notes)
+
+
+def test_tabs_that_an_editor_leaves_at_the_ends_of_lines_do_no_harm(tmp_path):
+    (tmp_path / "spec.yaml").write_text("name: a\t\ndata:\t\n  scene: indian_pines\t\n\t\nspace: auto\t\n")
+    assert read_document(tmp_path / "spec.yaml").tree["data"] == {"scene": "indian_pines"}
