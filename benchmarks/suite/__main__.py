@@ -1,4 +1,4 @@
-"""hsitune on a folder of real scenes with fixed tasks. docs/auto.md has the results, and says what each action does."""
+"""hsitune on a folder of real scenes with fixed tasks. docs/suite.md has the results, and says what each action does."""
 
 import argparse
 import json
