@@ -123,9 +123,10 @@ class Strategy:
         if count % NEWCOMER_EVERY == 0:
             yield from self._newcomers(cheap or known, costly=False)
         if count % 2:
-            yield from self._crossed(cheap, count)
+            yield from self._crossed(cheap, count, TRIES)
         for pool in (known, cheap) if self._gpu or turn or staleness > 0.5 else (cheap,):
             yield from self._tuned(pool, count)
+        yield from self._crossed(cheap, count, 20 * TRIES)  # lest a few unlucky draws end the search
         yield from self._newcomers(cheap or known, costly=False)
 
     def _as_seen(self, trial: Trial, blind: int | None) -> Trial:
@@ -137,9 +138,9 @@ class Strategy:
             if key not in self._methods and option.method.uses_gpu == costly:
                 yield first_try(option, ranking[0].params, self.pixels, self._gpu)
 
-    def _crossed(self, ranking: list[Trial], count: int) -> Iterator[Params]:
+    def _crossed(self, ranking: list[Trial], count: int, tries: int) -> Iterator[Params]:
         rng, leaders = random.Random(f"{self.search.seed} {count}"), _leaders(ranking)
-        for _ in range(TRIES if leaders else 0):
+        for _ in range(tries if leaders else 0):
             donors = {stage: rng.choice(leaders).params for stage in STAGES}
             yield {key: own[key] for stage, own in donors.items() for key in own if key.partition(".")[0] == stage}
 
