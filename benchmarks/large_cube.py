@@ -22,13 +22,14 @@ BANDS, CLASSES, FIELD = 200, 8, 40
 SPEC = """\
 name: large
 data: {cube: cube.hdr, labels: labels.npy}
+split: {protocol: spatial}
 space:
   reduce: {pca: {n_bands: 12}}
   filter: {gaussian: {sigma: [1, 2]}}
   model: {logistic: {C: [0.1, 1]}}
 search: {trials: 4}
 """
-AUTO = ("--set", "space=auto", "--set", "search={time: 1m}")
+AUTO = ("--set", "space=auto", "--set", "search={time: 1m}", "--set", "split.protocol=nested")
 
 
 def generate(folder: Path, gigabytes: float) -> np.ndarray:
