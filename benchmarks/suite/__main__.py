@@ -1,4 +1,4 @@
-"""hsitune on a folder of real scenes with fixed tasks. docs/suite.md has the results, and says what each action does."""
+"""hsitune on a folder of real scenes with fixed tasks. docs/suite.md has the commands and their results."""
 
 import argparse
 import json
