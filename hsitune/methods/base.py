@@ -38,6 +38,7 @@ class Method:
     space: ClassVar[Mapping[str, Range | Sequence[Any]]] = {}  # what `auto` searches
     min_bands: ClassVar[int] = 1
     uses_gpu: ClassVar[bool] = False
+    costly: ClassVar[bool] = False  # on a CPU, a trial takes as long as a hundred others
     parameters: ClassVar[dict[str, Parameter]] = {}
 
     def __init_subclass__(cls) -> None:

@@ -31,7 +31,7 @@ class Tiles:
 
 
 class LearnedSelector(Selector):
-    uses_gpu = True
+    uses_gpu = costly = True
     samples: int = param(400, "the most tiles to train on", low=2)
     epochs: int = param(100, low=1)
     batch_size: int = param(16, low=2)

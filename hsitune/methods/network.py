@@ -28,7 +28,7 @@ BATCH_VALUES = 400_000
 class Network(Classifier):
     """A network supplies `build`, and `loss` or `phases` if plain cross-entropy from start to end will not do."""
 
-    uses_gpu = True
+    uses_gpu = costly = True
     min_patch: ClassVar[int] = 1
     usual_lidar: ClassVar[int] = 0  # the LiDAR channels that create_network assumes
 

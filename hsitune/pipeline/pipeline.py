@@ -56,6 +56,10 @@ class Pipeline:
     def uses_gpu(self) -> bool:
         return any(method.uses_gpu for method in self.stages)
 
+    @property
+    def costly(self) -> bool:
+        return any(method.costly for method in self.stages)
+
     def reduced(self, shape: Shape) -> Shape:
         return replace(shape, bands=self.reduce.out_bands(shape))
 

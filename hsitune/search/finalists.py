@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import attrgetter
+from typing import TypeVar
 
 import numpy as np
 
@@ -19,7 +21,7 @@ from hsitune.training.metrics import validation_scores
 
 MOST_ALIKE = 4
 
-
+T = TypeVar("T")
 # A complete trial's out-of-fold probabilities, validation pixels × classes.
 Predictions = Callable[[Trial], np.ndarray]
 
@@ -60,10 +62,15 @@ class Verdict:
     missed: int  # classes, if the objective is OA alone
 
 
+def preferred(ranking: list[T], score: Callable[[T], float], missed: Callable[[T], int]) -> list[T]:
+    """Of those with nearly the best score, the ones that find more classes come first. Ties keep their order."""
+    near = sum(score(entry) >= score(ranking[0]) - NEARLY for entry in ranking)
+    return sorted(ranking[:near], key=missed) + ranking[near:]
+
+
 def best_verdict(verdicts: list[Verdict]) -> Verdict:
-    """Among groups, as among trials, finding a class is worth a little OA. Ties go to the first."""
-    near = max(verdict.score for verdict in verdicts) - NEARLY
-    return max(verdicts, key=lambda verdict: (verdict.score >= near, -verdict.missed, verdict.score))
+    score = attrgetter("score")
+    return preferred(sorted(verdicts, key=score, reverse=True), score, attrgetter("missed"))[0]
 
 
 @dataclass
@@ -145,12 +152,14 @@ class Jury:
         return trial.with_scores(validation_scores(self.evidence.truth[seen], self.predictions(trial)[seen]))
 
     def _best(self, trials: list[Trial], seen: np.ndarray) -> list[Trial]:
-        """By OA alone, a trial that finds more classes goes before one that is only a little better."""
         ranking, count = ranked(trials, self._objectives), self.plan.ensemble
         if self._objectives == ["oa"]:
-            near = sum(trial.scores["oa"] >= ranking[0].scores["oa"] - NEARLY for trial in ranking)
             truth = self.evidence.truth[seen]
-            ranking[:near] = sorted(ranking[:near], key=lambda trial: len(missed(self.predictions(trial)[seen], truth)))
+            ranking = preferred(
+                ranking,
+                lambda trial: trial.scores["oa"],
+                lambda trial: len(missed(self.predictions(trial)[seen], truth)),
+            )
         return ranking[: count if isinstance(count, int) else 1]
 
     def baseline(self, finalist: Finalist) -> Baseline | None:

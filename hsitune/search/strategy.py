@@ -23,7 +23,7 @@ from hsitune.methods.parameters import Choice
 from hsitune.pipeline.pipeline import Params, Pipeline, stage_params
 from hsitune.report.trials import Trial
 from hsitune.search.portfolio import FIRST_NETWORKS, first_try, fitted, starting_settings
-from hsitune.search.prices import Prices, finishing_allowance
+from hsitune.search.prices import finishing_allowance
 from hsitune.search.proposer import Proposer
 from hsitune.spec.affordable import MOST_IN_AUTO
 from hsitune.spec.plan import Group, Plan
@@ -32,7 +32,8 @@ from hsitune.spec.space import Block, Option, Setting
 LEADERS = 10  # trials, each the best with its three methods
 TRIES = 4  # at a proposal that is new and can run
 NEWCOMER_EVERY = 8  # trials
-COSTLY_EVERY = 25  # trials, with a GPU or with no time limit
+COSTLY_EVERY = 25  # trials
+AMPLE_SECONDS = 600  # of `search.time`, below which CPUs are better spent on cheap trials alone
 MOST_FEATURES = 400  # in a stack; one of all bands costs as much as ten other trials
 GAIN = 0.002  # of the Brier score, below which a better trial is no progress
 PATIENCE, LEAST_PATIENCE = 0.25, 60.0  # with no progress: the share of `search.time`, and the seconds
@@ -47,9 +48,9 @@ class Budget(Protocol):
 
 class Strategy:
     def __init__(self, plan: Plan, group: Group, budget: Budget) -> None:
-        self.search, self.space, self.budget, self.rivals = plan.spec.search, group.space, budget, len(plan.groups)
+        self.search, self.space, self.budget = plan.spec.search, group.space, budget
         split = plan.splits[group.split]
-        self.pixels, self.prices, self.nested = len(split.train), Prices(split), split.nested
+        self.pixels, self.folds, self.nested = len(split.train), len(split.folds), split.nested
         self.portfolio = starting_settings(plan, group)
         labelled = np.count_nonzero(plan.labels.ids) if plan.spec.fits_every_label else self.pixels
         self._refit = max(1, min(int(labelled), MOST_IN_AUTO) / self.pixels)  # its time, in folds of a trial
@@ -75,10 +76,10 @@ class Strategy:
         for setting in self.portfolio:
             if self._is_new(setting):
                 return setting
-        blind = random.Random(len(trials)).randrange(self.prices.folds) if self.nested else None
-        for params in self._candidates(len(trials), blind, cpu_only):
+        blind = random.Random(len(trials)).randrange(self.folds) if self.nested else None
+        for params in self._candidates(len(trials), blind):
             setting = fitted(self.space, params, self.pixels)
-            if self._is_new(setting) and self._affordable(setting) and not (cpu_only and _costly(params)):
+            if self._is_new(setting) and self._may_run(Pipeline.of(setting.params), cpu_only):
                 return replace(setting, blind=blind)
         return None
 
@@ -93,7 +94,6 @@ class Strategy:
         self._seen = len(trials)
         for trial in [trial for trial in self._unjudged if trial.number < visible and trial.state != "running"]:
             self._unjudged.remove(trial)
-            self.prices.learn(trial)
             self._clock = max(self._clock, trial.clock)
             if trial.state == "complete":
                 self._complete.append(trial)
@@ -101,42 +101,42 @@ class Strategy:
                     self._record, self._gained = trial.loss(), self._clock
 
     @property
-    def _staleness(self) -> float:
-        """The share of its patience that has gone by with no progress. Only a search by time alone gives up."""
+    def _stale(self) -> bool:
+        """Whether its patience has gone by with no progress. Only a search by time alone gives up."""
         if self.search.trials or not self.search.seconds:
-            return 0
-        if self._record < GAIN and len(self.search.objective) == 1:
-            return math.inf
-        return (self._clock - self._gained) / max(LEAST_PATIENCE, PATIENCE * self.search.seconds)
+            return False
+        perfect = self._record < GAIN and len(self.search.objective) == 1
+        return perfect or self._clock - self._gained > max(LEAST_PATIENCE, PATIENCE * self.search.seconds)
 
-    def _candidates(self, count: int, blind: int | None, cpu_only: bool) -> Iterator[Params]:
+    def _candidates(self, count: int, blind: int | None) -> Iterator[Params]:
         known = [self._as_seen(trial, blind) for trial in self._complete if trial.blind in (None, blind)]
-        if not known or (staleness := self._staleness) > 1:
+        if not known or self._stale:
             return
         objectives: list[str] = list(self.search.objective)
         known.sort(key=lambda trial: trial.rank(objectives), reverse=True)
-        cheap = [trial for trial in known if not _costly(trial.params)]
-        # On a CPU one network costs as much as a hundred other trials, so it waits until those have stopped gaining.
-        turn = (self._gpu or not self.search.seconds) and count % COSTLY_EVERY == 0
-        if turn or staleness > 0.5:
-            yield from self._newcomers(cheap or known, costly=True)
+        cheap = [trial for trial in known if not Pipeline.of(trial.params).costly]
+        best = (cheap or known)[0]
+        turn = count % COSTLY_EVERY == 0 and (self._gpu or (self.search.seconds or math.inf) >= AMPLE_SECONDS)
+        if turn:
+            yield from self._newcomers(best, costly=True)
         if count % NEWCOMER_EVERY == 0:
-            yield from self._newcomers(cheap or known, costly=False)
+            yield from self._newcomers(best, costly=False)
         if count % 2:
             yield from self._crossed(cheap, count, TRIES)
-        for pool in (known, cheap) if self._gpu or turn or staleness > 0.5 else (cheap,):
+        for pool in (known, cheap) if self._gpu or turn else (cheap,):
             yield from self._tuned(pool, count)
         yield from self._crossed(cheap, count, 20 * TRIES)  # lest a few unlucky draws end the search
-        yield from self._newcomers(cheap or known, costly=False)
+        yield from self._newcomers(best, costly=False)
 
     def _as_seen(self, trial: Trial, blind: int | None) -> Trial:
         """With the calibrated Brier score as its score, which tells trials apart far sooner than OA does."""
         return trial.with_scores(dict.fromkeys(trial.scores, -trial.loss(blind)) | {"brier": 0})
 
-    def _newcomers(self, ranking: list[Trial], costly: bool) -> Iterator[Params]:
+    def _newcomers(self, best: Trial, costly: bool) -> Iterator[Params]:
+        """A plug-in is tried whatever it costs."""
         for key, option in self.options.items():
-            if key not in self._methods and option.method.uses_gpu == costly:
-                yield first_try(option, ranking[0].params, self.pixels, self._gpu)
+            if key not in self._methods and (option.method.costly == costly or key in plugins.active):
+                yield first_try(option, best.params, self.pixels, self._gpu)
 
     def _crossed(self, ranking: list[Trial], count: int, tries: int) -> Iterator[Params]:
         rng, leaders = random.Random(f"{self.search.seed} {count}"), _leaders(ranking)
@@ -154,7 +154,8 @@ class Strategy:
             stage: tuple(self._pinned(key, trial.params) for key, trial in sorted(sources.items()) if key[0] == stage)
             for stage in STAGES
         }
-        history = sorted((trial for trial in ranking if sources.keys() >= set(_methods(trial))), key=_number)
+        history = [trial for trial in ranking if sources.keys() >= set(_methods(trial))]
+        history.sort(key=lambda trial: trial.number)
         space = replace(self.space, blocks=(Block(options),), widest=10**6)  # `fitted` narrows what is too wide
         for attempt in range(TRIES):
             seed = self.search.seed + count * TRIES + attempt
@@ -168,22 +169,15 @@ class Strategy:
         own = {name: Choice((value,)) for name, value in stage_params(params, key[0]).items()}
         return replace(option, domains=own | option.domains)
 
-    def _affordable(self, setting: Setting) -> bool:
-        pipeline = Pipeline.of(setting.params)
-        if pipeline.filter.filtered(pipeline.reduced(self.space.shape)).bands > max(
-            MOST_FEATURES, self.space.shape.bands
-        ):
-            return False
-        if not self.search.seconds:
-            return True
-        seconds = self.prices.seconds(pipeline, self._gpu)
-        refit = pipeline.uses_gpu * self._refit * seconds / self.prices.folds
-        return seconds <= self.budget.remaining / self.rivals and refit <= finishing_allowance(self.search.seconds)
+    def _may_run(self, pipeline: Pipeline, cpu_only: bool) -> bool:
+        shape = self.space.shape
+        features = pipeline.filter.filtered(pipeline.reduced(shape)).bands
+        return features <= max(MOST_FEATURES, shape.bands) and not (cpu_only and pipeline.uses_gpu)
 
     def reason_to_stop(self, trial: Trial, elapsed: float) -> str | None:
         """Whether a network's pace shows that it cannot finish in time."""
         progress = trial.progress
-        epochs = progress.steps // self.prices.folds
+        epochs = progress.steps // self.folds
         if not self.search.seconds or epochs == 1 or progress.step >= progress.steps:
             return None
         pace = elapsed / (progress.step + 2)  # the first step also pays for starting up
@@ -203,14 +197,6 @@ def _leaders(ranking: list[Trial]) -> list[Trial]:
     for trial in ranking:
         best.setdefault(trial.methods, trial)
     return list(best.values())[:LEADERS]
-
-
-def _number(trial: Trial) -> int:
-    return trial.number
-
-
-def _costly(params: Params) -> bool:
-    return Pipeline.of(params).uses_gpu
 
 
 def _turn(option: Option) -> int:

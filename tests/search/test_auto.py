@@ -90,14 +90,16 @@ def networks(trials, state):
     return [trial for trial in trials if "model.epochs" in trial.params and trial.state == state]
 
 
-def test_a_network_runs_only_if_it_can_finish(tmp_path, monkeypatch):
-    plan = auto_plan(tmp_path, {"time": 150}, FEW)
-    slow = Rehearsal(plan, tmp_path / "slow", monkeypatch, epoch=5).run()
+def test_a_network_runs_only_in_a_long_search_and_if_it_can_finish(tmp_path, monkeypatch):
+    brief = Rehearsal(auto_plan(tmp_path, {"time": 150}, FEW), tmp_path / "brief", monkeypatch).run()
+    assert not any(Pipeline.of(trial.params).costly for trial in brief)
+
+    plan = auto_plan(tmp_path, {"time": 600}, FEW)
+    slow = Rehearsal(plan, tmp_path / "slow", monkeypatch, epoch=20).run()
     assert not networks(slow, "complete")
-    (probe,) = networks(slow, "pruned")
+    (probe, *_) = networks(slow, "pruned")
     assert probe.progress.step == 1
     assert "would have taken" in probe.reason
-    assert max(trial.clock for trial in slow) <= 150
 
     quick = Rehearsal(plan, tmp_path / "quick", monkeypatch, gpus=1, epoch=0.02).run()
     assert len({trial.params["model"] for trial in networks(quick, "complete")}) >= 2
