@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from hsitune.report.result import Result
+from hsitune.study.result import Result
 
 PINES = {"scene": "indian_pines"}
 PER_CLASS = {"protocol": "per_class", "train": 50, "small_class": 15}

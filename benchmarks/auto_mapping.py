@@ -19,9 +19,9 @@ from benchmarks.timing import seconds
 from hsitune.data.image import Image
 from hsitune.data.training_set import TrainingSet
 from hsitune.kernels.smoothing import open_links, smooth_reference
+from hsitune.methods.classical.base import Estimator
 from hsitune.methods.classical.knn import KNN
 from hsitune.methods.classical.svm import SVM
-from hsitune.methods.estimator import Estimator
 from hsitune.methods.filters.edge_preserving import EdgePreserving
 from hsitune.methods.filters.gaussian import Gaussian
 from hsitune.methods.filters.multiscale import Multiscale
@@ -29,10 +29,10 @@ from hsitune.pipeline.cache import Cache
 from hsitune.pipeline.model import Model
 from hsitune.pipeline.pipeline import Pipeline
 from hsitune.pipeline.validation import refit
-from hsitune.report.stored import read_result
-from hsitune.report.trials import describe
-from hsitune.search.study import read_trials
+from hsitune.search.journal import read_trials
 from hsitune.spec.plan import make_plan
+from hsitune.study.stored import read_result
+from hsitune.study.trials import describe
 from hsitune.training.context import Context
 from hsitune.workspace import Workspace
 

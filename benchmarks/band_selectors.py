@@ -16,12 +16,12 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
-from hsitune.data.catalogue import load_scene
+from hsitune.data.catalogue.loading import load_scene
 from hsitune.data.image import Image, Pixels
-from hsitune.data.splits import fraction_split
+from hsitune.data.splits.split import fraction_split
 from hsitune.methods import registry
 from hsitune.methods.classical.svm import SVM
-from hsitune.methods.reducer import Reducer
+from hsitune.methods.reducers.base import Reducer
 from hsitune.training.context import Context
 
 ROWS: list[tuple[str, dict[str, Any]]] = [

@@ -14,7 +14,7 @@ import torch
 
 from benchmarks.training_step import compare
 from hsitune.data.image import Image, Pixels
-from hsitune.kernels.scan import gpu_scan
+from hsitune.kernels.scan.selective import gpu_scan
 from hsitune.methods.networks.amamnet import AMamNet
 from hsitune.training.context import Context
 

@@ -16,8 +16,8 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from hsitune.report.trials import Trial
-from hsitune.search.study import read_trials
+from hsitune.search.journal import read_trials
+from hsitune.study.trials import Trial
 from hsitune.tracking.server import connect
 from hsitune.workspace import Workspace
 

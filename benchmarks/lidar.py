@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from scipy.io import loadmat
 
-from hsitune.data.context import position_only_oa
 from hsitune.data.image import Pixels
-from hsitune.data.splits import cut_folds, fields
+from hsitune.data.splits.proximity import position_only_oa
+from hsitune.data.splits.split import cut_folds, fields
 from hsitune.pipeline.cache import Cache
 from hsitune.pipeline.model import Model
 from hsitune.pipeline.validation import Validation, refit

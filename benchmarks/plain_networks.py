@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hsitune.kernels.morphology import reference_dilate
-from hsitune.methods.layers.stochastic_depth import add_branch
-from hsitune.methods.layers.transformer import attend
+from hsitune.methods.networks.layers.stochastic_depth import add_branch
+from hsitune.methods.networks.layers.transformer import attend
 
 
 def stock(layer: Any, x: Tensor) -> Tensor:

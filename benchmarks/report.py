@@ -7,11 +7,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from hsitune.pipeline.validation import Progress
-from hsitune.report.preview import save_preview
-from hsitune.report.trials import Trial
 from hsitune.search.explain import write_report
-from hsitune.search.study import open_study
+from hsitune.search.journal import open_study
 from hsitune.spec.plan import make_plan
+from hsitune.study.preview import save_preview
+from hsitune.study.trials import Trial
 from hsitune.workspace import Workspace
 
 SPEC = {

@@ -22,10 +22,10 @@ from typing import Any
 
 import numpy as np
 
-from hsitune.report.trials import Trial
 from hsitune.search.proposer import STARTUP, Proposer
 from hsitune.spec.document import read_document
 from hsitune.spec.plan import Plan, make_plan
+from hsitune.study.trials import Trial
 
 LIMIT = 900
 HSITUNE = [sys.executable, "-m", "hsitune"]

@@ -14,9 +14,9 @@ import psutil
 
 import hsitune
 from benchmarks.kills import sleeper_spec
-from hsitune.report.trials import Trial
-from hsitune.search.embedded import embedded
-from hsitune.search.resources import Node
+from hsitune.cluster.embedded import embedded
+from hsitune.cluster.resources import Node
+from hsitune.study.trials import Trial
 from hsitune.tracking.server import connect
 from hsitune.workspace import Workspace
 

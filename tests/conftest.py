@@ -29,7 +29,7 @@ def shared():
 @pytest.fixture(scope="session")
 def ray_session():
     """One embedded Ray, which every search in this process then uses."""
-    from hsitune.search.cluster import connected
+    from hsitune.cluster.connection import connected
 
     with connected(None) as cluster:
         yield cluster

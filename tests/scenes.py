@@ -3,7 +3,7 @@
 import numpy as np
 
 from hsitune.data.image import Image
-from hsitune.data.splits import per_class_split
+from hsitune.data.splits.split import per_class_split
 from hsitune.data.training_set import TrainingSet
 
 

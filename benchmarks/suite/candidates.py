@@ -4,7 +4,7 @@ import itertools
 import random
 
 from hsitune.pipeline.pipeline import Params
-from hsitune.search.portfolio import stage
+from hsitune.search.auto.portfolio import stage
 
 REDUCERS = [
     *[stage("reduce", "mixed", n_bands=count) for count in (36, 60)],

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.suite.pool import Cached
-from hsitune.data.nested import FOLDS
+from hsitune.data.splits.nested import FOLDS
 from hsitune.pipeline.blend import calibrating_power
 from hsitune.search.ensembling import weighed_errors
 from hsitune.spec.auto_space import PORTFOLIO

@@ -10,15 +10,15 @@ from joblib import Parallel, delayed
 from benchmarks.suite.candidates import settings
 from benchmarks.suite.tasks import Task
 from hsitune.data.labels import Labels
-from hsitune.data.nested import auto_folds, nested_split
 from hsitune.data.scene import Scene
+from hsitune.data.splits.nested import auto_folds, nested_split
 from hsitune.data.survey import survey
 from hsitune.data.training_set import training_sets
 from hsitune.methods.base import Shape
 from hsitune.pipeline.cache import Cache
 from hsitune.pipeline.validation import Validation, refit
+from hsitune.search.auto.portfolio import fitted
 from hsitune.search.evidence import Evidence
-from hsitune.search.portfolio import fitted
 from hsitune.spec.auto_space import auto_block
 from hsitune.spec.plan import WIDEST
 from hsitune.spec.space import Space

@@ -53,15 +53,15 @@ def command(
 
     import torch
 
+    from hsitune.console import plain_console
+    from hsitune.data.catalogue.public_scenes import SCENES
     from hsitune.data.overwrite import refuse_overwriting
-    from hsitune.data.public_scenes import SCENES
     from hsitune.data.source import Source, load_sources
     from hsitune.data.writers import check_cube_path, write_cube
     from hsitune.files import write_output
     from hsitune.pipeline.band_selection import BandStudy, make_selector
     from hsitune.report.band_plot import band_figure
-    from hsitune.report.bands import print_selection
-    from hsitune.report.progress import plain_console
+    from hsitune.report.terminal.bands import print_selection
     from hsitune.spec.document import read_document
 
     selector = make_selector(method, read_document({"n_bands": n_bands}, overrides or ()).tree, quick=not full)

@@ -8,8 +8,8 @@ def command(
     spec: SpecArgument, overrides: SetOption = None, workspace: WorkspaceOption = None, as_json: JsonOption = False
 ) -> None:
     """Check a spec, and show its classes, split, space and resources. Nothing is started or written."""
-    from hsitune.report.overview import overview, print_overview
-    from hsitune.report.progress import plain_console
+    from hsitune.console import plain_console
+    from hsitune.report.terminal.overview import overview, print_overview
     from hsitune.spec.plan import make_plan
 
     with redirect_stdout(sys.stderr):  # whatever a plug-in prints is not the result

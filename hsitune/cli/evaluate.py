@@ -49,9 +49,9 @@ def command(
     )
     fitted, scene = model_and_scene(model, workspace, source, gain)
 
-    from hsitune.report.evaluation import evaluate
-    from hsitune.report.progress import plain_console
-    from hsitune.report.summary import class_table, headline
+    from hsitune.console import plain_console
+    from hsitune.mapping.evaluation import evaluate
+    from hsitune.report.terminal.summary import class_table, headline
 
     found = evaluate(fitted, scene)
     console = plain_console(stderr=as_json)

@@ -34,9 +34,9 @@ def command(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Write a spec for your own scene, which runs as it stands."""
+    from hsitune.console import plain_console
     from hsitune.files import write_output
-    from hsitune.report.progress import plain_console
-    from hsitune.report.summary import command as line
+    from hsitune.report.terminal.summary import command as line
     from hsitune.spec.starter import starter_spec
     from hsitune.workspace import Workspace
 

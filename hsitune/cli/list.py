@@ -12,9 +12,9 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """List the studies and the registered versions, with their scores and aliases."""
-    from hsitune.report.listing import describe_study, listing_tables
-    from hsitune.report.progress import plain_console
-    from hsitune.search.study import read_trials
+    from hsitune.console import plain_console
+    from hsitune.report.terminal.listing import describe_study, listing_tables
+    from hsitune.search.journal import read_trials
     from hsitune.tracking.registry import list_versions
     from hsitune.workspace import Workspace
 

@@ -12,9 +12,9 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """List the methods and their parameters."""
+    from hsitune.console import plain_console
     from hsitune.methods import registry
-    from hsitune.report.methods import describe_method, methods_table, print_method
-    from hsitune.report.progress import plain_console
+    from hsitune.report.terminal.methods import describe_method, methods_table, print_method
 
     methods = [describe_method(method) for method in registry.methods()]
     chosen = [method for method in methods if name is None or method["name"] == name.lower()]

@@ -34,7 +34,7 @@ def command(
 ) -> None:
     """Map a scene, and print each class's area."""
     from hsitune.data.source import Source
-    from hsitune.report.map_files import check_outputs
+    from hsitune.mapping.files import check_outputs
 
     if not 0 <= min_confidence <= 1:
         raise UserError(f"--min-confidence is a probability from 0 to 1, such as 0.8, not {min_confidence:g}.")
@@ -42,9 +42,10 @@ def command(
     source = Source(cube=cube, labels=grid, lidar=lidar, nodata=nodata, axes=axes, resample=resample)
     fitted, scene = model_and_scene(model, workspace, source, gain)
 
-    from hsitune.report.mapping import area_table, map_scene
-    from hsitune.report.progress import plain_console
-    from hsitune.search.tasks import classifying_on
+    from hsitune.cluster.tasks import classifying_on
+    from hsitune.console import plain_console
+    from hsitune.mapping.maps import map_scene
+    from hsitune.report.terminal.areas import area_table
 
     with classifying_on(address, fitted) as classify:
         summary = map_scene(fitted, scene, output, probabilities, min_confidence, classify)

@@ -17,10 +17,10 @@ def command(
     """Write a study's scores, maps and charts as one HTML page that works offline."""
     if output.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"A report is a web page, so {output} will not do. End its name with .html.")
+    from hsitune.console import plain_console
     from hsitune.files import write_output
-    from hsitune.report.progress import plain_console
-    from hsitune.report.stored import find_study
     from hsitune.search.explain import write_report
+    from hsitune.study.stored import find_study
     from hsitune.workspace import Workspace
 
     folder = find_study(Workspace(workspace), name, study)

@@ -42,8 +42,8 @@ def command(
 ) -> None:
     """Search, test the winner once and register it. Run again to resume or extend."""
     with _stoppable(), redirect_stdout(sys.stderr):  # whatever a library or a plug-in prints is not the result
-        from hsitune.report.progress import plain_console
-        from hsitune.report.summary import print_summary
+        from hsitune.console import plain_console
+        from hsitune.report.terminal.summary import print_summary
         from hsitune.search.run import run
 
         result = run(spec, workspace, overrides=overrides or (), address=address, trial=trial)

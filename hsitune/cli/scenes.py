@@ -43,9 +43,9 @@ def model_and_scene(
     reference: str, workspace: "Path | None", source: "Source", gain: float | None
 ) -> tuple["Model", "Scene"]:
     """A registered model, and a scene that it can classify."""
+    from hsitune.console import plain_console
     from hsitune.data.source import load_sources
     from hsitune.data.survey import check_values
-    from hsitune.report.progress import plain_console
 
     if gain is not None and not 0 < gain < float("inf"):
         raise UserError(f"--gain is a number above 0, such as 10000, not {gain:g}.")

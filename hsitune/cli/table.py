@@ -14,11 +14,11 @@ def command(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Print or export the table of a search that used compare or repeats."""
+    from hsitune.console import plain_console
     from hsitune.files import write_output
     from hsitune.report.comparison import exports
-    from hsitune.report.progress import plain_console
-    from hsitune.report.stored import find_study, read_result
-    from hsitune.report.summary import print_comparison
+    from hsitune.report.terminal.summary import print_comparison
+    from hsitune.study.stored import find_study, read_result
     from hsitune.workspace import Workspace
 
     result = read_result(find_study(Workspace(workspace), name, study))

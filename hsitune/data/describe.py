@@ -12,7 +12,7 @@ from hsitune.data.formats import archives, containers, envi, gdal, roi, vectors
 from hsitune.data.formats.detect import CONTAINERS, VECTORS, File, locate, reading
 from hsitune.data.formats.text import check_encoding
 from hsitune.data.grid import crs_name, describe_grid
-from hsitune.data.label_readers import inspected_labels
+from hsitune.data.label_files.reading import inspected_labels
 from hsitune.data.labels import Labels, class_sizes
 from hsitune.data.scene import Scene
 from hsitune.data.survey import spans

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from hsitune.data.catalogue import load_fixed_split, load_scene
+from hsitune.data.catalogue.loading import load_fixed_split, load_scene
 from hsitune.data.classes import check_several, class_ids, reconcile, with_classes
-from hsitune.data.label_readers import read_labels
+from hsitune.data.label_files.reading import read_labels
+from hsitune.data.label_files.unlabelled import Convention
 from hsitune.data.labels import Labels
 from hsitune.data.readers import overridden, read_lidar, read_scene
 from hsitune.data.scene import Scene
 from hsitune.data.stack import stack
-from hsitune.data.unlabelled import Convention
 from hsitune.errors import UserError
 
 

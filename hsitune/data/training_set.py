@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from hsitune.data.image import Image, Pixels
-from hsitune.data.packing import Windows, is_large
 from hsitune.data.scene import Scene
 from hsitune.data.sensor import Sensor
-from hsitune.data.splits import Split, digest
+from hsitune.data.splits.split import Split, digest
+from hsitune.data.windows import Windows, is_large
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,10 +10,10 @@ from torch import nn
 from hsitune.data.image import Image, Pixels
 from hsitune.errors import UserError, suggestion
 from hsitune.methods.base import Method, Shape
-from hsitune.methods.estimator import Estimator
-from hsitune.methods.network import Network
+from hsitune.methods.classical.base import Estimator
+from hsitune.methods.networks.base import Network
 from hsitune.methods.parameters import Parameter, Range
-from hsitune.methods.reducer import SAMPLE, SizedReducer
+from hsitune.methods.reducers.base import SAMPLE, SizedReducer
 from hsitune.training.context import Context
 
 SIZES = ("bands", "classes", "patch")

@@ -9,9 +9,9 @@ from hsitune.data.image import Image, Pixels
 from hsitune.methods import registry
 from hsitune.methods.base import STAGES, Method, Shape
 from hsitune.methods.classifier import Classifier
-from hsitune.methods.filter import Filter
-from hsitune.methods.reducer import Reducer
-from hsitune.methods.selector import Selector
+from hsitune.methods.filters.base import Filter
+from hsitune.methods.reducers.base import Reducer
+from hsitune.methods.selectors.base import Selector
 from hsitune.methods.storage import dump_method, load_method
 from hsitune.training.context import Context
 

@@ -54,12 +54,13 @@ def _register(home: str, options: dict[str, Any], subject: Subject) -> Subject:
 
 @cache
 def _modules(stage: str) -> dict[str, str]:
-    """The built-in files of a stage, each named after its method."""
+    """The built-in files of a stage, each named after its method. `base.py` and folders hold what they share."""
     packages = [import_module(f"hsitune.methods.{package}") for package in PACKAGES[stage]]
     return {
         module.name: f"{package.__name__}.{module.name}"
         for package in packages
         for module in pkgutil.iter_modules(package.__path__)
+        if module.name != "base" and not module.ispkg
     }
 
 

@@ -10,15 +10,15 @@ import numpy as np
 
 from hsitune.data.image import Image, Pixels
 from hsitune.data.labels import Labels, class_sizes
-from hsitune.data.packing import Windows, is_large
 from hsitune.data.scene import Scene
-from hsitune.data.splits import Split
+from hsitune.data.splits.split import Split
 from hsitune.data.survey import survey
+from hsitune.data.windows import Windows, is_large
 from hsitune.errors import UserError, suggestion
 from hsitune.methods import registry
-from hsitune.methods.band_statistics import band_entropy, exact_spectra, standardised
 from hsitune.methods.base import Shape
-from hsitune.methods.selector import Selector
+from hsitune.methods.selectors.base import Selector
+from hsitune.methods.selectors.shared.band_statistics import band_entropy, exact_spectra, standardised
 from hsitune.methods.selectors.uniform import evenly_spaced
 from hsitune.pipeline.held_out import HeldOut, held_out
 from hsitune.training.context import Context

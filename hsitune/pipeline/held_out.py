@@ -9,8 +9,8 @@ from hsitune.data.image import Image, Pixels
 from hsitune.data.labels import Labels, class_sizes
 from hsitune.data.scene import Scene
 from hsitune.data.sensor import Sensor
-from hsitune.data.spatial import SpatialSplitter
-from hsitune.data.splits import fraction_split
+from hsitune.data.splits.spatial import SpatialSplitter
+from hsitune.data.splits.split import fraction_split
 from hsitune.data.survey import strips
 from hsitune.errors import UserError
 from hsitune.methods.classical.svm import SVM

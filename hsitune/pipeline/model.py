@@ -27,6 +27,7 @@ from hsitune.workspace import check_format
 FORMAT = 2
 TILE_VALUES = 12_000_000
 TRAINED_ON = "trained-on.safetensors"
+NONE_SEEN = np.zeros(0, np.uint64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +56,9 @@ class Model:
     members: list[Pipeline]
     names: dict[int, str] = field(default_factory=dict)
     colours: dict[int, tuple[int, int, int]] = field(default_factory=dict)
-    trained_on: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint64))  # its training pixels' fingerprints
+    trained_on: np.ndarray = field(default_factory=NONE_SEEN.copy)  # its training pixels' fingerprints
     blend: Blend | None = None
+    origin: str = ""  # where it was loaded from: models:/NAME/VERSION, or a file
 
     @property
     def window(self) -> int:
@@ -178,7 +180,7 @@ class Model:
             {entry["id"]: entry["name"] for entry in classes if entry["name"]},
             {entry["id"]: tuple(entry["colour"]) for entry in classes if entry["colour"]},
             blend=Blend(**_frozen(manifest["blend"])) if manifest.get("blend") else None,
-            **(safetensors.numpy.load(files[TRAINED_ON]) if TRAINED_ON in files else {}),
+            trained_on=safetensors.numpy.load(files[TRAINED_ON])["trained_on"] if TRAINED_ON in files else NONE_SEEN,
         )
 
     def save(self, folder: Path) -> None:

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from hsitune.data.image import Image, Pixels
-from hsitune.data.splits import digest
+from hsitune.data.splits.split import digest
 from hsitune.data.training_set import TrainingSet
 from hsitune.methods import registry
 from hsitune.methods.base import STAGES, Method, Shape
 from hsitune.methods.classifier import Classifier
-from hsitune.methods.filter import Filter
-from hsitune.methods.reducer import Reducer
+from hsitune.methods.filters.base import Filter
+from hsitune.methods.reducers.base import Reducer
 from hsitune.methods.storage import dump_method, load_method
 from hsitune.pipeline.cache import Cache
 from hsitune.training.context import Context

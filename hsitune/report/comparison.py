@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from statistics import mean, stdev
 from typing import Any
 
-from hsitune.report.result import Result, Tested
 from hsitune.report.tables import Cell, Measure, Table
+from hsitune.study.result import Result, Tested
 
 
 @dataclass(frozen=True)

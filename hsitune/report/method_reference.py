@@ -4,9 +4,9 @@ from itertools import groupby
 
 from hsitune.methods.base import Method
 from hsitune.methods.classifier import Classifier, PixelClassifier
-from hsitune.methods.network import Network
-from hsitune.report.methods import describe_method, parameter_rows
+from hsitune.methods.networks.base import Network
 from hsitune.report.tables import Table
+from hsitune.report.terminal.methods import describe_method, parameter_rows
 from hsitune.spec.json_schema import built_in
 
 FAMILIES = {

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from hsitune.methods import registry
+from hsitune.search.auto.portfolio import starting_settings
 from hsitune.search.finalists import Jury
-from hsitune.search.portfolio import starting_settings
 
 EARLY = 0.8  # of `search.time`
 AMPLE_GAP = 24

@@ -7,26 +7,27 @@ from pathlib import Path
 
 import numpy as np
 
-from hsitune.data.context import context_figures
-from hsitune.data.splits import digest
+from hsitune.cluster.connection import Cluster
+from hsitune.cluster.worker import Job
+from hsitune.data.splits.proximity import context_figures
+from hsitune.data.splits.split import digest
 from hsitune.data.training_set import TrainingSet
 from hsitune.errors import UserError
 from hsitune.files import write_whole
 from hsitune.methods.classifier import pixels_used
 from hsitune.pipeline.model import Model
-from hsitune.report.pareto import pareto_front
-from hsitune.report.preview import finalist_file
-from hsitune.report.progress import Display
-from hsitune.report.result import Counts, Finalist, Result, SplitSummary, Tested
-from hsitune.report.trials import Trial
+from hsitune.report.terminal.progress import Display
 from hsitune.search.advice import advice
-from hsitune.search.cluster import Cluster
+from hsitune.search.assessment import assess, nested_scores
 from hsitune.search.ensembling import SHORTLIST
-from hsitune.search.final_test import FinalTest, nested_scores
 from hsitune.search.finalists import Jury, best_verdict, decode_predictions, named_trial, single
-from hsitune.search.study import Study
-from hsitune.search.worker import Job
+from hsitune.search.journal import Study
+from hsitune.search.refits import Refits
 from hsitune.spec.plan import Plan
+from hsitune.study.pareto import pareto_front
+from hsitune.study.preview import finalist_file
+from hsitune.study.result import Counts, Finalist, Result, SplitSummary, Tested
+from hsitune.study.trials import Trial
 from hsitune.workspace import Workspace
 
 
@@ -129,7 +130,7 @@ class Conclusion:
         plan, nested = self.plan, self.plan.splits[0].nested
         groups = [group for group in self.finalists if group == self.winner or not self._file(group, ".json").exists()]
         display.say(f"Refitting and testing {'the winner' if len(groups) == 1 else f'{len(groups)} finalists'}.")
-        final = FinalTest(self.study, self.job, cluster, [self.finalists[group] for group in groups])
+        refits = Refits(self.study, self.job, cluster, [self.finalists[group] for group in groups])
         sets = {group: self.job.sets[plan.groups[group].split] for group in groups}
         data = sets[self.winner]
         if plan.spec.fits_every_label and len(data.pixels) < np.count_nonzero(plan.labels.ids):
@@ -137,17 +138,19 @@ class Conclusion:
         if nested:  # its score owes nothing to the refit, which may so take every label at once
             sets[self.winner] = data
         work = [(self.finalists[group], sets[group]) for group in groups]
-        for group, (model, seconds) in zip(groups, final.refit(work), strict=True):
+        for group, (model, seconds) in zip(groups, refits.refit(work), strict=True):
             if group == self.winner:
                 winner = model
             if nested or not self._file(group, ".json").exists():
-                tested, preview = final.test(group, self.juries[group], self.finalists[group], model, seconds)
+                tested, preview = assess(
+                    group, self.juries[group], self.finalists[group], model, seconds, refits.tester
+                )
                 np.save(buffer := io.BytesIO(), preview)
                 write_whole(self._file(group, ".npy"), buffer.getvalue())
                 write_whole(self._file(group, ".json"), tested.model_dump_json().encode())
         if data is not sets[self.winner]:
             display.say("Refitting the winner on every label.")
-            ((winner, _),) = final.refit([(self.finalists[self.winner], data)])
+            ((winner, _),) = refits.refit([(self.finalists[self.winner], data)])
         return winner, data
 
     def _count_test(self, group: int) -> int:

@@ -4,12 +4,12 @@ import math
 import time
 from collections.abc import Callable
 
-from hsitune.report.trials import State, Trial
+from hsitune.cluster.worker import Report
+from hsitune.search.auto.strategy import Strategy
+from hsitune.search.journal import Study
 from hsitune.search.proposer import Proposer
 from hsitune.search.pruning import Pruner
-from hsitune.search.strategy import Strategy
-from hsitune.search.study import Study
-from hsitune.search.worker import Report
+from hsitune.study.trials import State, Trial
 
 GRACE = 1.0  # seconds for which a trial may overrun, to stop by itself
 HOPELESS = 20  # a group is given up once this many trials have all failed

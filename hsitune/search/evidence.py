@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hsitune.data.labels import Labels, to_raster
-from hsitune.data.splits import Split, field_numbers, fields, scattered
+from hsitune.data.splits.split import Split, field_numbers, fields, scattered
 from hsitune.spec.plan import Plan
 
 

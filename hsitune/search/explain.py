@@ -8,14 +8,14 @@ from pathlib import Path
 from hsitune.errors import UserError
 from hsitune.methods.plugins import load_plugin
 from hsitune.pipeline.model import Model
-from hsitune.report.page import Page, build_page
-from hsitune.report.preview import read_preview
-from hsitune.report.record import Record
-from hsitune.report.result import Result
-from hsitune.report.stored import read_result
-from hsitune.report.trials import Trial
+from hsitune.report.html.page import Page, build_page
+from hsitune.report.html.record import Record
 from hsitune.search.importance import importances
-from hsitune.search.study import read_trials
+from hsitune.search.journal import read_trials
+from hsitune.study.preview import read_preview
+from hsitune.study.result import Result
+from hsitune.study.stored import read_result
+from hsitune.study.trials import Trial
 from hsitune.tracking.server import describe_failure
 from hsitune.workspace import Workspace
 
@@ -50,7 +50,7 @@ def log_report(folder: Path, result: Result, trials: list[Trial], model: Model, 
 
 def write_report(folder: Path, write: Callable[[bytes], None], say: Say) -> None:
     """Hand the whole report to `write`, then refresh the logged copy."""
-    from hsitune.report.embedding import embed, stored_embedding
+    from hsitune.report.html.embedding import embed, stored_embedding
     from hsitune.tracking.registry import load
 
     record = _record(folder, result := read_result(folder), read_trials(folder))

@@ -11,12 +11,12 @@ import numpy as np
 
 from hsitune.errors import UserError
 from hsitune.pipeline.blend import Blend
-from hsitune.report.result import Baseline, Finalist
-from hsitune.report.trials import Trial, ranked
+from hsitune.search.auto.allowances import mapping_share
 from hsitune.search.ensembling import NEARLY, SHORTLIST, averaged, finding_every_class, missed, selected
 from hsitune.search.evidence import Evidence
-from hsitune.search.prices import mapping_share
 from hsitune.spec.plan import Group, Plan
+from hsitune.study.result import Baseline, Finalist
+from hsitune.study.trials import Trial, ranked
 from hsitune.training.metrics import validation_scores
 
 MOST_ALIKE = 4

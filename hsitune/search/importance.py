@@ -7,8 +7,8 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
 from optuna.importance import PedAnovaImportanceEvaluator, get_param_importances
 
-from hsitune.report.record import is_numeric, spans_decades
-from hsitune.report.trials import Trial
+from hsitune.report.html.record import is_numeric, spans_decades
+from hsitune.study.trials import Trial
 
 FEWEST = 10  # trials; with fewer the ranking is noise
 FEWEST_BEST, SHARE_BEST = 4, 0.1

@@ -14,8 +14,8 @@ from optuna.trial import FrozenTrial, TrialState
 
 from hsitune.methods.parameters import Choice, Domain
 from hsitune.pipeline.pipeline import Pipeline
-from hsitune.report.trials import Trial
 from hsitune.spec.space import Setting, Space
+from hsitune.study.trials import Trial
 
 STARTUP = 6  # scored trials before a model-based sampler starts to learn
 BEST, LATEST = 25, 75  # the history that a sampler sees, so that it does not slow down as trials pile up

@@ -4,7 +4,7 @@ from statistics import median
 
 from hsitune.pipeline.pipeline import Pipeline
 from hsitune.pipeline.validation import COSTS
-from hsitune.report.trials import Trial
+from hsitune.study.trials import Trial
 
 RUNGS = (0.25, 0.5)  # shares of a trial's steps at which it is judged
 FEWEST_PEERS, MOST_PEERS = 2, 50

@@ -8,21 +8,20 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hsitune.data.splits import digest
+from hsitune.cluster.connection import connected
+from hsitune.data.splits.split import digest
 from hsitune.errors import UserError
 from hsitune.files import write_whole
 from hsitune.pipeline.model import Model
-from hsitune.report.preview import save_preview
-from hsitune.report.progress import Display
-from hsitune.report.result import Result
-from hsitune.report.stored import read_result
-from hsitune.report.trials import Trial
-from hsitune.search.cluster import Cluster, connected
+from hsitune.report.html.notebook import ShownResult
+from hsitune.report.terminal.progress import Display
 from hsitune.search.explain import log_report
-from hsitune.search.resources import MOST_THREADS
-from hsitune.search.study import Study, open_study, read_trials, what_changed
+from hsitune.search.journal import Study, open_study, read_trials, what_changed
+from hsitune.search.searching import search_on
 from hsitune.spec.plan import Plan, make_plan
-from hsitune.spec.schema import Resources
+from hsitune.study.preview import save_preview
+from hsitune.study.result import Result
+from hsitune.study.stored import read_result
 from hsitune.tracking.server import outside_uri
 from hsitune.tracking.tracker import Tracker
 from hsitune.workspace import Workspace
@@ -39,7 +38,7 @@ def run(
     address: str | None = None,
     trial: int | None = None,
     quiet: bool = False,
-) -> Result:
+) -> ShownResult:
     """Search, test the winner once and register it. Call again to resume, or with a larger budget to extend.
 
     `spec` is a file, a bundled spec's name or a dict. `overrides` are as for `--set`. `address` is a Ray cluster's.
@@ -60,8 +59,7 @@ def run(
     finished, stamp = folder / "finished", json.dumps(request).encode()
     if finished.exists() and finished.read_bytes() == stamp and (result := read_result(folder)):
         display.say("This study has finished. Raise search.trials or search.time to extend it.")
-        result.history = read_trials(folder)
-        return result
+        return ShownResult.of(result, read_trials(folder))
 
     with _explaining_full_disk(home), ExitStack() as ray:
         cluster = ray.enter_context(connected(address, search.resources))
@@ -69,7 +67,7 @@ def run(
         with open_study(home, plan) as study, _tracking(home, study, display) as tracker:
             finished.unlink(missing_ok=True)
             save_preview(plan, folder)
-            result, model, key = _search(home, study, cluster, tracker, display, trial)
+            result, model, key = search_on(home, study, cluster, tracker, display, trial)
             ray.close()
             tracker.finish(lambda runs: _register(home, plan, runs, result, model, key))
             write_whole(folder / "result.json", result.model_dump_json().encode())
@@ -78,8 +76,7 @@ def run(
             for path in study.store.glob("refit-*"):  # the winner's may serve again when the study is extended
                 if int(path.name.split("-")[1]) not in result.best.members:
                     path.unlink()
-    result.history = study.trials
-    return result
+    return ShownResult.of(result, study.trials)
 
 
 @contextmanager
@@ -108,50 +105,6 @@ def _tracking(home: Workspace, study: Study, display: Display) -> Iterator[Track
     except BaseException as error:
         tracker.abandon("FAILED" if isinstance(error, Exception) else "KILLED")
         raise
-
-
-def _resources(plan: Plan, cluster: Cluster) -> Resources:
-    """One core a trial, unless the search has too few trials to fill this machine so."""
-    search = plan.spec.search
-    if search.resources.cpu or not search.trials or not cluster.embedded:
-        return search.resources
-    share = int(cluster.cpus) // (search.trials * len(plan.groups))
-    return search.resources.model_copy(update={"cpu": max(1, min(share, MOST_THREADS))})
-
-
-def _search(
-    home: Workspace, study: Study, cluster: Cluster, tracker: Tracker, display: Display, chosen: int | None
-) -> tuple[Result, Model, str]:
-    """The result, the model, and the key that names it. These imports wait until `connected` has set Ray's switches."""
-    from hsitune.search.conclusion import Conclusion
-    from hsitune.search.driver import Driver
-    from hsitune.search.store import Store
-    from hsitune.search.worker import Job
-
-    plan, store = study.plan, Store.start(study.store)
-
-    def ended(trial: Trial) -> None:
-        store.acting_for(trial.number).release()
-        tracker.log(trial)
-        display.trial_ended(trial)
-
-    try:
-        if study.trials:
-            display.say(f"Going on with study {plan.identity}, from trial {len(study.trials)}.")
-        driver = Driver(study, ended)
-        job = Job(plan.training_sets(plan.splits), plan.objective, plan.spec.search.seed, plan.plugins, store)
-        if driver.has_work:
-            from hsitune.search.scheduler import run_trials
-
-            tracker.start()  # only now, or importing MLflow would hold up the first trial
-            with display.watching(study.trials):
-                run_trials(driver, job, cluster, _resources(plan, cluster), display.say)
-        if len(driver.exhausted) == len(plan.groups):
-            display.say("Every setting of the space has been tried.")
-        conclusion = Conclusion(home, study, job, chosen)
-        return *conclusion.conclude(cluster, display), conclusion.key
-    finally:
-        store.stop()
 
 
 def _register(home: Workspace, plan: Plan, runs: "StudyRuns", result: Result, model: Model, key: str) -> None:

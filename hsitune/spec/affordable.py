@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from hsitune.data.image import Pixels
-from hsitune.data.packing import Windows, is_large
 from hsitune.data.scene import Scene
 from hsitune.data.sensor import Sensor
-from hsitune.data.splits import Split
+from hsitune.data.splits.split import Split
+from hsitune.data.windows import Windows, is_large
 from hsitune.methods.base import Shape
 from hsitune.methods.parameters import Domain
 from hsitune.pipeline.pipeline import Pipeline

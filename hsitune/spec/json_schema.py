@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
 
-from hsitune.data.public_scenes import SCENES
+from hsitune.data.catalogue.public_scenes import SCENES
 from hsitune.methods import plugins, registry
 from hsitune.methods.base import STAGES, Method
 from hsitune.methods.parameters import Parameter

@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from hsitune.data.catalogue import fixed_splits, is_fixed_split
+from hsitune.data.catalogue.loading import fixed_splits, is_fixed_split
 from hsitune.errors import UserError, suggestion
 from hsitune.files import user_path
 from hsitune.spec.document import Document, Place

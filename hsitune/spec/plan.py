@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from hsitune.data.labels import Labels
-from hsitune.data.packing import image_pixels
 from hsitune.data.scene import Scene
-from hsitune.data.splits import Split, digest
+from hsitune.data.splits.split import Split, digest
 from hsitune.data.survey import Survey
 from hsitune.data.training_set import TrainingSet, training_sets
+from hsitune.data.windows import image_pixels
 from hsitune.errors import UserError
 from hsitune.methods.base import Shape
 from hsitune.methods.plugins import load_plugin_files, plugin_sources

@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 
 from hsitune.data.labels import Labels, class_sizes
-from hsitune.data.nested import FOLDS, auto_folds, nested_split
 from hsitune.data.scene import Scene
 from hsitune.data.source import load_sources, load_with_masks
-from hsitune.data.spatial import SpatialSplitter
-from hsitune.data.splits import Split, fraction_split, mask_split, per_class_split
+from hsitune.data.splits.nested import FOLDS, auto_folds, nested_split
+from hsitune.data.splits.spatial import SpatialSplitter
+from hsitune.data.splits.split import Split, fraction_split, mask_split, per_class_split
 from hsitune.data.survey import Survey, survey
 from hsitune.errors import UserError
 from hsitune.spec.schema import Spec, SplitSpec

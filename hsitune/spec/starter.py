@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from hsitune.data.classes import class_ids
-from hsitune.data.label_readers import find_class_field
+from hsitune.data.label_files.reading import find_class_field
 from hsitune.spec.document import read_document
 from hsitune.spec.load import validate
 from hsitune.spec.splitting import load_splits

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from mlflow.entities import Dataset, DatasetInput, InputTag
 
-import hsitune
-from hsitune.report.preview import Preview
+from hsitune.study.preview import Preview
 from hsitune.tracking.pyfunc import REQUIREMENTS
+from hsitune.version import VERSION
 
 
 def verbatim(text: str) -> str:
@@ -26,7 +26,7 @@ def describe_lines(lines: Iterable[tuple[str, str]]) -> str:
 
 def provenance(preview: Preview | None) -> dict[str, str]:
     """Tags for what it takes to reproduce a model."""
-    tags = {"version.hsitune": hsitune.__version__, "version.python": platform.python_version()}
+    tags = {"version.hsitune": VERSION, "version.python": platform.python_version()}
     tags |= {f"version.{name}": version(name) for name in (*REQUIREMENTS, "optuna", "ray")}
     if preview:
         tags |= {f"seed.{part}": str(preview.spec[part]["seed"]) for part in ("search", "split")}

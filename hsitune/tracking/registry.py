@@ -13,9 +13,9 @@ from mlflow.exceptions import MlflowException
 
 from hsitune.errors import UserError, suggestion
 from hsitune.pipeline.model import Model
-from hsitune.report.result import Promotion, Result
-from hsitune.report.summary import summary_lines
-from hsitune.report.trials import describe
+from hsitune.report.terminal.summary import summary_lines
+from hsitune.study.result import Promotion, Result
+from hsitune.study.trials import describe
 from hsitune.tracking.descriptions import describe_lines, provenance
 from hsitune.tracking.pyfunc import FOLDER, save_pyfunc
 from hsitune.tracking.runs import StudyRuns

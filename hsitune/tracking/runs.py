@@ -10,11 +10,11 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, RunTag, ViewType
 
 from hsitune.report.comparison import exports
-from hsitune.report.pareto import pareto_table
-from hsitune.report.preview import Preview, as_yaml, read_preview
-from hsitune.report.result import Result
-from hsitune.report.summary import summary_lines
-from hsitune.report.trials import Trial
+from hsitune.report.front import pareto_table
+from hsitune.report.terminal.summary import summary_lines
+from hsitune.study.preview import Preview, as_yaml, read_preview
+from hsitune.study.result import Result
+from hsitune.study.trials import Trial
 from hsitune.tracking.descriptions import dataset, describe_lines, provenance, verbatim
 from hsitune.tracking.location import artifact_root
 from hsitune.tracking.server import connect, outside_uri

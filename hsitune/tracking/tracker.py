@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, TypeVar
 
 from hsitune.errors import UserError
-from hsitune.report.trials import Trial
+from hsitune.study.trials import Trial
 from hsitune.tracking.server import describe_failure, is_outage
 from hsitune.workspace import Workspace
 

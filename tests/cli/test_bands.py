@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import hsitune
-from hsitune.data import packing
+from hsitune.data import windows
 from hsitune.data.scene import Scene
 from hsitune.data.writers import write_cube
 from hsitune.methods.selectors.wilks import Wilks
@@ -96,8 +96,8 @@ def test_the_plot_marks_the_picks_on_both_curves():
 
 
 def test_a_scene_too_large_to_hold_is_sampled(cli, files, monkeypatch):
-    monkeypatch.setattr(packing, "WHOLE_BYTES", 1)
-    monkeypatch.setattr(packing, "PACKED_BYTES", 200_000)
+    monkeypatch.setattr(windows, "WHOLE_BYTES", 1)
+    monkeypatch.setattr(windows, "PACKED_BYTES", 200_000)
     assert cli("bands", "cube.hdr", "-m", "mvpca", "-n", 2, "--json").json["bands"] == [9, 13]
     result = cli("bands", "cube.hdr", "-m", "wilks", "-n", 2, "--labels", "labels.npy", "--json").json
     assert result["bands"] == [9, 13] and result["held_out"]["selected"]["oa"] > 0.98

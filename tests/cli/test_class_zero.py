@@ -7,12 +7,12 @@ import pytest
 import rasterio
 
 import hsitune
+from hsitune.data.colours import class_colours
 from hsitune.data.labels import class_sizes, map_nodata
 from hsitune.data.source import Source, load_sources
-from hsitune.report.colours import class_colours
-from hsitune.report.map_files import Legend, write_map
-from hsitune.report.preview import read_preview
-from hsitune.report.section import coloured
+from hsitune.mapping.files import Legend, write_map
+from hsitune.report.html.section import coloured
+from hsitune.study.preview import read_preview
 from hsitune.workspace import Workspace
 from tests.formats import save_raster
 from tests.scenes import generate, write_scene

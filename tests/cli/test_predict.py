@@ -5,13 +5,13 @@ import pytest
 import rasterio
 from PIL import Image
 
+from hsitune.data.colours import class_colours
 from hsitune.data.fingerprints import telling_fingerprints
-from hsitune.data.label_readers import read_labels
+from hsitune.data.label_files.reading import read_labels
 from hsitune.data.readers import read_scene
 from hsitune.data.scene import Georeference, Scene
+from hsitune.mapping.maps import pixel_hectares
 from hsitune.pipeline import model as models
-from hsitune.report.colours import class_colours
-from hsitune.report.mapping import pixel_hectares
 from hsitune.spec.plan import make_plan
 from tests.fitted import fit_model
 from tests.scenes import generate, write_scene
@@ -139,7 +139,7 @@ def test_a_failure_leaves_the_earlier_files_as_they_were(cli, tmp_path, monkeypa
         path.write_bytes(b"half")
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("hsitune.report.mapping.write_map", full_disk)
+    monkeypatch.setattr("hsitune.mapping.maps.write_map", full_disk)
     outcome = cli(*words)
     assert (outcome.code, contents(tmp_path)) == (2, before)
     assert "No space left" in outcome.err

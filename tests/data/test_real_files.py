@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from hsitune.data.describe import describe
 from hsitune.data.grid import describe_grid
-from hsitune.data.label_readers import read_labels
+from hsitune.data.label_files.reading import read_labels
 from hsitune.data.readers import read_lidar, read_scene
 from hsitune.data.scene import Scene
 from hsitune.data.source import Source, load_sources

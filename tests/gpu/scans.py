@@ -2,7 +2,7 @@
 
 import torch
 
-from hsitune.kernels.scan import reference_scan, triton_scan
+from hsitune.kernels.scan.selective import reference_scan, triton_scan
 
 SHAPES = [(2, 7, 19, 5), (1, 1, 1, 1), (2, 3, 32, 16)]  # batch, length, channels, state
 

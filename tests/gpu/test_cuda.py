@@ -8,7 +8,7 @@ import torch
 
 import hsitune
 from hsitune.data.image import Image, Pixels
-from hsitune.kernels import scan
+from hsitune.kernels.scan import selective as scan
 from hsitune.methods.networks.amamnet import AMamNet
 from hsitune.methods.selectors.ssanet_bs import SSANetBS
 from hsitune.training.context import Context

@@ -4,8 +4,8 @@ from scipy import ndimage
 
 from hsitune.data.image import Image
 from hsitune.kernels.entropy_rate import merge
-from hsitune.methods import superpixels as module
-from hsitune.methods.superpixels import grid_edges, superpixels, thinned
+from hsitune.methods.selectors.shared import superpixels as module
+from hsitune.methods.selectors.shared.superpixels import grid_edges, superpixels, thinned
 from tests.scenes import generate
 
 

@@ -2,9 +2,9 @@ import csv
 import io
 
 from hsitune.pipeline.validation import Progress
-from hsitune.report.pareto import pareto_front
 from hsitune.report.tables import Measure, Table
-from hsitune.report.trials import Trial
+from hsitune.study.pareto import pareto_front
+from hsitune.study.trials import Trial
 
 
 def test_csv_has_numbers_and_no_formula():

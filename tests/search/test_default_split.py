@@ -6,12 +6,12 @@ import pytest
 import hsitune
 from hsitune.pipeline.cache import Cache
 from hsitune.pipeline.validation import Progress, Validation
-from hsitune.report.summary import summary_lines
-from hsitune.report.trials import Trial
+from hsitune.report.terminal.summary import summary_lines
+from hsitune.search.assessment import nested_scores
 from hsitune.search.evidence import Evidence
-from hsitune.search.final_test import nested_scores
 from hsitune.search.finalists import Jury, best_verdict, nested_probabilities
 from hsitune.spec.plan import make_plan
+from hsitune.study.trials import Trial
 from hsitune.training.context import Context
 from hsitune.training.metrics import validation_scores
 from tests.scenes import generate, write_scene

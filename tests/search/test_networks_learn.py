@@ -1,4 +1,4 @@
-from tests.methods.test_networks import NAMES, SMALL
+from tests.methods.networks.test_networks import NAMES, SMALL
 from tests.scenes import write_scene
 
 # Fifteen epochs of so few pixels are a few dozen steps, in which the smallest of the papers' rates go nowhere.

@@ -11,11 +11,12 @@ from ray.exceptions import OutOfMemoryError
 
 import hsitune
 from benchmarks import kills
-from hsitune.search import controller, scheduler
+from hsitune.cluster import controller
+from hsitune.search import tuning as scheduler
 from hsitune.tracking import registry
 from hsitune.tracking.server import connect
 from hsitune.workspace import Workspace
-from tests.search.probing import Probing, wait_for
+from tests.cluster.probing import Probing, wait_for
 
 
 def study_run(probing):

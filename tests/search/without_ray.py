@@ -1,10 +1,10 @@
 """A search in this process, one trial at a time, on a clock that the test may replace."""
 
+from hsitune.cluster.worker import Report
 from hsitune.pipeline.cache import Cache
 from hsitune.pipeline.validation import Validation
 from hsitune.search.driver import Driver
-from hsitune.search.study import Study
-from hsitune.search.worker import Report
+from hsitune.search.journal import Study
 from hsitune.training.context import Context
 
 

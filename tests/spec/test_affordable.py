@@ -3,7 +3,6 @@ import psutil
 import pytest
 from torch.nn.modules.module import register_module_forward_pre_hook
 
-from hsitune.data import packing
 from hsitune.data.image import Image, Pixels
 from hsitune.data.training_set import TrainingSet
 from hsitune.pipeline.cache import Cache
@@ -20,9 +19,9 @@ SPACE = {"filter": {"gaussian": {"sigma": [1, 2]}}, "model": {"knn": {}, "cnn": 
 @pytest.fixture
 def large(monkeypatch, tmp_path):
     """A spec whose scene counts as large, and has room for windows of 10,000 pixels in all."""
-    monkeypatch.setattr(packing, "WHOLE_BYTES", 0)
-    monkeypatch.setattr(packing, "PACKED_BYTES", 10_000 * 4 * 12)
-    monkeypatch.setattr(packing, "SAMPLE_GRID", 4)
+    monkeypatch.setattr("hsitune.data.windows.WHOLE_BYTES", 0)
+    monkeypatch.setattr("hsitune.data.windows.PACKED_BYTES", 10_000 * 4 * 12)
+    monkeypatch.setattr("hsitune.data.windows.SAMPLE_GRID", 4)
     return write_scene(tmp_path, SPACE, size=(240, 200), field=20)
 
 
@@ -48,7 +47,7 @@ def test_packed_windows_equal_the_scenes_own_even_in_its_corners(large, tmp_path
 
 @pytest.mark.parametrize("split", [{"folds": 3, "gap": 14}, {"protocol": "fraction", "train": 0.1}])
 def test_too_many_windows_are_thinned_and_the_plan_says_so(large, split, monkeypatch):
-    monkeypatch.setattr(packing, "PACKED_BYTES", 20_000 * 4 * 12)
+    monkeypatch.setattr("hsitune.data.windows.PACKED_BYTES", 20_000 * 4 * 12)
     plan = make_plan(large | {"split": split}, ["search.final_fit=all"])
     (thinned,), (data,) = plan.splits, plan.training_sets(plan.splits)
     assert any(f"thinned at random to {len(thinned.train):,}" in note for note in plan.notes)

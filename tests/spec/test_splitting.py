@@ -3,7 +3,7 @@ import re
 import numpy as np
 import pytest
 
-from hsitune.data.context import overlap
+from hsitune.data.splits.proximity import overlap
 from hsitune.errors import UserError
 from hsitune.spec.plan import make_plan
 from tests.fitted import accuracy, fit_model

@@ -16,8 +16,8 @@ from benchmarks import kills
 from hsitune.tracking import tracker
 from hsitune.tracking.server import connect
 from hsitune.workspace import Workspace
+from tests.cluster.probing import wait_for
 from tests.scenes import write_scene
-from tests.search.probing import wait_for
 from tests.servers import answers, free_port, serving
 
 
@@ -71,7 +71,7 @@ def test_a_search_outlasts_its_server(tmp_path, postgres, ray_session, cli, save
 
         start()
         with monkeypatch.context() as patch:
-            patch.setattr("hsitune.report.progress.Display.trial_ended", stop_the_server)
+            patch.setattr("hsitune.report.terminal.progress.Display.trial_ended", stop_the_server)
             patch.setattr(tracker, "PATIENCE", 0)
             down = cli(*arguments)
         assert (down.code, len(kills.ended(tmp_path))) == (2, 10)
@@ -82,7 +82,7 @@ def test_a_search_outlasts_its_server(tmp_path, postgres, ray_session, cli, save
             if "Waiting up to" in message:
                 start()
 
-        monkeypatch.setattr("hsitune.report.progress.Display.say", start_when_awaited)
+        monkeypatch.setattr("hsitune.report.terminal.progress.Display.say", start_when_awaited)
         monkeypatch.setattr(tracker, "PATIENCE", 3600)
         assert cli(*arguments).json["model"] == "models:/field/1"
         kills.audit(tmp_path, "field", 10)

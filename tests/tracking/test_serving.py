@@ -16,8 +16,8 @@ import hsitune
 from hsitune.offline import SWITCHES
 from hsitune.tracking.server import tracking_uri
 from hsitune.workspace import Workspace
+from tests.cluster.probing import wait_for
 from tests.lidar_scenes import generate_with_lidar
-from tests.search.probing import wait_for
 from tests.servers import answers, free_port, serving
 
 

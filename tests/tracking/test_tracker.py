@@ -3,7 +3,7 @@ import socket
 import threading
 
 from hsitune.pipeline.validation import Progress
-from hsitune.report.trials import Trial
+from hsitune.study.trials import Trial
 from hsitune.tracking import tracker
 from hsitune.tracking.batch import together
 from hsitune.tracking.runs import StudyRuns

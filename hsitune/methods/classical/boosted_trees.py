@@ -1,6 +1,6 @@
 from typing import Any
 
-from hsitune.methods.estimator import Estimator
+from hsitune.methods.classical.base import Estimator
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from hsitune.methods.classical.shared.trees import Trees
 from hsitune.methods.parameters import Range
 from hsitune.methods.registry import register
-from hsitune.methods.trees import Trees
 
 
 @register

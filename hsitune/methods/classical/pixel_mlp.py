@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hsitune.methods.estimator import Estimator
+from hsitune.methods.classical.base import Estimator
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
 from hsitune.training.context import Context

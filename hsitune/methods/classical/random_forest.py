@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from hsitune.methods.classical.shared.trees import Forest
 from hsitune.methods.parameters import Range
 from hsitune.methods.registry import register
-from hsitune.methods.trees import Forest
 
 
 @register

@@ -6,9 +6,9 @@ import numpy as np
 
 from hsitune.data.image import Image
 from hsitune.kernels.smoothing import open_links, smooth
-from hsitune.methods.filter import Filter
+from hsitune.methods.filters.base import Filter
 from hsitune.methods.parameters import Range, param
-from hsitune.methods.reducer import covariance, eigenpairs
+from hsitune.methods.reducers.base import covariance, eigenpairs
 from hsitune.methods.registry import register
 
 SAMPLE = 10_000

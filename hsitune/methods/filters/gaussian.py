@@ -5,7 +5,7 @@ import numpy as np
 
 from hsitune.data.image import Image
 from hsitune.kernels.smoothing import open_links, smooth
-from hsitune.methods.filter import Filter
+from hsitune.methods.filters.base import Filter
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
 

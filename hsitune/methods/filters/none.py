@@ -1,5 +1,5 @@
 from hsitune.data.image import Image
-from hsitune.methods.filter import Filter
+from hsitune.methods.filters.base import Filter
 from hsitune.methods.registry import register
 
 

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hsitune.methods.base import Shape
-from hsitune.methods.fusion_network import RECIPE_SPACE, FusionNetwork, Sources, as_in_tensorflow, centre
+from hsitune.methods.fusion.base import RECIPE_SPACE, FusionNetwork, Sources, as_in_tensorflow, centre
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
 

@@ -13,9 +13,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hsitune.methods.base import Shape
-from hsitune.methods.fusion_network import PATCH_SPACE, FusionNetwork
-from hsitune.methods.layers.layouts import as_tokens
-from hsitune.methods.layers.linear import Linear, linear
+from hsitune.methods.fusion.base import PATCH_SPACE, FusionNetwork
+from hsitune.methods.networks.layers.layouts import as_tokens
+from hsitune.methods.networks.layers.linear import Linear, linear
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
 

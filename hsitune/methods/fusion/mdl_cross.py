@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hsitune.methods.base import Shape
+from hsitune.methods.fusion.base import Sources, as_in_tensorflow
 from hsitune.methods.fusion.mdl_middle import Head, MDLMiddle, shrink, trunk
-from hsitune.methods.fusion_network import Sources, as_in_tensorflow
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
 

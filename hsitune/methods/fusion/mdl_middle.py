@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hsitune.methods.base import Shape
-from hsitune.methods.fusion_network import PATCH_SPACE, FusionNetwork, Sources, as_in_tensorflow
+from hsitune.methods.fusion.base import PATCH_SPACE, FusionNetwork, Sources, as_in_tensorflow
 from hsitune.methods.parameters import param
 from hsitune.methods.registry import register
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from hsitune.methods.base import Shape
-from hsitune.methods.fusion_network import PATCH_SPACE, FusionNetwork, Sources
+from hsitune.methods.fusion.base import PATCH_SPACE, FusionNetwork, Sources
 from hsitune.methods.parameters import param
 from hsitune.methods.registry import register
 

@@ -18,8 +18,8 @@ from torch import Tensor, nn
 
 from hsitune.data.image import Pixels
 from hsitune.methods.base import Shape
-from hsitune.methods.fusion_network import PATCH_SPACE, FusionNetwork, Sources, as_in_tensorflow, centre, scaled
-from hsitune.methods.layers.linear import Linear
+from hsitune.methods.fusion.base import PATCH_SPACE, FusionNetwork, Sources, as_in_tensorflow, centre, scaled
+from hsitune.methods.networks.layers.linear import Linear
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
 from hsitune.training.loop import Recipe

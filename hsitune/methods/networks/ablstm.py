@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from hsitune.methods.base import Shape
-from hsitune.methods.network import Network
+from hsitune.methods.networks.base import Network
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
 

@@ -13,8 +13,8 @@ from torch.nn import functional as F
 
 from hsitune.kernels.dispatch import packable
 from hsitune.methods.base import Shape
-from hsitune.methods.layers.mamba import Mamba, rotary_angles
-from hsitune.methods.network import Network
+from hsitune.methods.networks.base import Network
+from hsitune.methods.networks.layers.mamba import Mamba, rotary_angles
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
 
@@ -109,7 +109,7 @@ class AMamNetModule(nn.Module):
         # The kernels check no bounds, so bands that do not fit are left for torch to refuse.
         fits = patches.ndim == 4 and patches.shape[1] == self.embed.in_features
         if fits and not patches.requires_grad and packable(patches) and packable(self.embed.weight):
-            from hsitune.methods.layers.amamnet_packed import pooled_tokens
+            from hsitune.methods.networks.layers.amamnet_packed import pooled_tokens
 
             return self.head(pooled_tokens(self, patches))
         tokens = self.blocks(self.embed(self.stem(patches).flatten(2).mT))

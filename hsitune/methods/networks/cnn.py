@@ -3,7 +3,7 @@
 from torch import nn
 
 from hsitune.methods.base import Shape
-from hsitune.methods.network import Network
+from hsitune.methods.networks.base import Network
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
 

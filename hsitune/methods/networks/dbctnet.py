@@ -14,9 +14,9 @@ from torch.nn import functional as F
 
 from hsitune.data.image import Pixels
 from hsitune.methods.base import Shape
-from hsitune.methods.layers.layouts import as_map, as_tokens, merge_bands
-from hsitune.methods.layers.linear import linear
-from hsitune.methods.network import Network
+from hsitune.methods.networks.base import Network
+from hsitune.methods.networks.layers.layouts import as_map, as_tokens, merge_bands
+from hsitune.methods.networks.layers.linear import linear
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
 from hsitune.training.loop import Recipe

@@ -12,10 +12,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hsitune.methods.base import Shape
-from hsitune.methods.layers.layouts import as_map, as_tokens
-from hsitune.methods.layers.linear import Linear, linear
-from hsitune.methods.layers.transformer import attend, heads_problem
-from hsitune.methods.network import Network
+from hsitune.methods.networks.base import Network
+from hsitune.methods.networks.layers.layouts import as_map, as_tokens
+from hsitune.methods.networks.layers.linear import Linear, linear
+from hsitune.methods.networks.layers.transformer import attend, heads_problem
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
 

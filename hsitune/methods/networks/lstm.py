@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from hsitune.methods.base import Shape
-from hsitune.methods.layers.layouts import as_tokens
-from hsitune.methods.network import Network
+from hsitune.methods.networks.base import Network
+from hsitune.methods.networks.layers.layouts import as_tokens
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
 

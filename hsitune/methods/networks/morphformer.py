@@ -10,10 +10,10 @@ from torch.nn import functional as F
 
 from hsitune.kernels.morphology import dilate
 from hsitune.methods.base import Shape
-from hsitune.methods.layers.layouts import as_map, as_tokens, as_volume
-from hsitune.methods.layers.linear import Linear
-from hsitune.methods.layers.transformer import ClassToken, Tokenizer, attend
-from hsitune.methods.network import Network
+from hsitune.methods.networks.base import Network
+from hsitune.methods.networks.layers.layouts import as_map, as_tokens, as_volume
+from hsitune.methods.networks.layers.linear import Linear
+from hsitune.methods.networks.layers.transformer import ClassToken, Tokenizer, attend
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
 

@@ -11,11 +11,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hsitune.methods.base import Shape
-from hsitune.methods.layers.layouts import as_map, as_tokens
-from hsitune.methods.layers.linear import Linear, start_small
-from hsitune.methods.layers.mamba import SelectiveScan
-from hsitune.methods.layers.stochastic_depth import add_branch
-from hsitune.methods.network import Network
+from hsitune.methods.networks.base import Network
+from hsitune.methods.networks.layers.layouts import as_map, as_tokens
+from hsitune.methods.networks.layers.linear import Linear, start_small
+from hsitune.methods.networks.layers.mamba import SelectiveScan
+from hsitune.methods.networks.layers.stochastic_depth import add_branch
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
 

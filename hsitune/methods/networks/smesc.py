@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hsitune.methods.base import Shape
-from hsitune.methods.network import Network
+from hsitune.methods.networks.base import Network
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
 

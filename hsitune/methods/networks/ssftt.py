@@ -7,10 +7,10 @@ the band count. As in the original, attention is scaled by the whole width, not 
 from torch import Tensor, nn
 
 from hsitune.methods.base import Shape
-from hsitune.methods.layers.layouts import as_tokens, as_volume, merge_bands
-from hsitune.methods.layers.linear import Linear
-from hsitune.methods.layers.transformer import ClassToken, EncoderLayer, Tokenizer, heads_problem
-from hsitune.methods.network import Network
+from hsitune.methods.networks.base import Network
+from hsitune.methods.networks.layers.layouts import as_tokens, as_volume, merge_bands
+from hsitune.methods.networks.layers.linear import Linear
+from hsitune.methods.networks.layers.transformer import ClassToken, EncoderLayer, Tokenizer, heads_problem
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
 

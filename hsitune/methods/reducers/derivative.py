@@ -2,7 +2,7 @@ import numpy as np
 
 from hsitune.methods.base import Shape
 from hsitune.methods.parameters import Range, param
-from hsitune.methods.recast import Recast
+from hsitune.methods.reducers.shared.recast import Recast
 from hsitune.methods.registry import register
 
 

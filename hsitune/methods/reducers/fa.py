@@ -4,7 +4,7 @@ import numpy as np
 
 from hsitune.data.image import Image, Pixels
 from hsitune.methods.parameters import Range
-from hsitune.methods.reducer import SAMPLE, Projection, covariance, eigenpairs
+from hsitune.methods.reducers.base import SAMPLE, Projection, covariance, eigenpairs
 from hsitune.methods.registry import register
 from hsitune.training.context import Context
 

@@ -3,10 +3,10 @@ import warnings
 import numpy as np
 
 from hsitune.data.image import Image, Pixels
-from hsitune.methods.band_statistics import EPSILON, exact_spectra
 from hsitune.methods.parameters import Range, param
-from hsitune.methods.reducer import Projection, covariance, eigenpairs
+from hsitune.methods.reducers.base import Projection, covariance, eigenpairs
 from hsitune.methods.registry import register
+from hsitune.methods.selectors.shared.band_statistics import EPSILON, exact_spectra
 from hsitune.training.context import Context
 
 

@@ -1,11 +1,11 @@
 import numpy as np
 
-from hsitune.methods.band_statistics import EPSILON
 from hsitune.methods.base import Shape
-from hsitune.methods.manifold import Manifold
 from hsitune.methods.parameters import param
-from hsitune.methods.reducer import eigenpairs
+from hsitune.methods.reducers.base import eigenpairs
+from hsitune.methods.reducers.shared.manifold import Manifold
 from hsitune.methods.registry import register
+from hsitune.methods.selectors.shared.band_statistics import EPSILON
 
 
 @register

@@ -1,11 +1,11 @@
 import numpy as np
 
 from hsitune.data.image import Image, Pixels
-from hsitune.methods.band_statistics import class_residuals
 from hsitune.methods.base import Shape
 from hsitune.methods.parameters import Range
-from hsitune.methods.reducer import Projection, covariance, eigenpairs
+from hsitune.methods.reducers.base import Projection, covariance, eigenpairs
 from hsitune.methods.registry import register
+from hsitune.methods.selectors.shared.band_statistics import class_residuals
 from hsitune.training.context import Context
 
 

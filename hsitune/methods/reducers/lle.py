@@ -1,6 +1,6 @@
 import numpy as np
 
-from hsitune.methods.manifold import Manifold
+from hsitune.methods.reducers.shared.manifold import Manifold
 from hsitune.methods.registry import register
 
 RIDGE = 1e-3  # as a share of the neighbours' squared distances

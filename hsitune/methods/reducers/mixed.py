@@ -3,7 +3,7 @@ import numpy as np
 from hsitune.data.image import Image, Pixels
 from hsitune.methods.base import Shape
 from hsitune.methods.parameters import Range
-from hsitune.methods.reducer import Projection, SizedReducer
+from hsitune.methods.reducers.base import Projection, SizedReducer
 from hsitune.methods.reducers.normalised import Normalised
 from hsitune.methods.reducers.pca import PCA
 from hsitune.methods.registry import register

@@ -3,7 +3,7 @@ import numpy as np
 from hsitune.data.image import Image, Pixels
 from hsitune.methods.base import Shape
 from hsitune.methods.parameters import Range, param
-from hsitune.methods.reducer import SAMPLE, Projection, covariance, eigenpairs
+from hsitune.methods.reducers.base import SAMPLE, Projection, covariance, eigenpairs
 from hsitune.methods.registry import register
 from hsitune.training.context import Context
 

@@ -1,7 +1,7 @@
 import numpy as np
 
 from hsitune.data.image import Image, Pixels
-from hsitune.methods.reducer import Reducer
+from hsitune.methods.reducers.base import Reducer
 from hsitune.methods.registry import register
 from hsitune.training.context import Context
 

@@ -1,7 +1,7 @@
 import numpy as np
 
 from hsitune.methods.parameters import Range
-from hsitune.methods.recast import Recast
+from hsitune.methods.reducers.shared.recast import Recast
 from hsitune.methods.registry import register
 
 

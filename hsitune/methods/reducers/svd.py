@@ -1,10 +1,10 @@
 import numpy as np
 
 from hsitune.data.image import Image, Pixels
-from hsitune.methods.band_statistics import exact_spectra
 from hsitune.methods.parameters import Range
-from hsitune.methods.reducer import Projection, eigenpairs
+from hsitune.methods.reducers.base import Projection, eigenpairs
 from hsitune.methods.registry import register
+from hsitune.methods.selectors.shared.band_statistics import exact_spectra
 from hsitune.training.context import Context
 
 

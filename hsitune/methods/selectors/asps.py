@@ -5,10 +5,16 @@ every band, all of them up to a limit, so the choice needs no seed.
 import numpy as np
 
 from hsitune.data.image import Image, Pixels
-from hsitune.methods.band_statistics import EPSILON, band_entropy, best_of_each, column_distances, exact_spectra
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
-from hsitune.methods.selector import TwoStepSelector
+from hsitune.methods.selectors.base import TwoStepSelector
+from hsitune.methods.selectors.shared.band_statistics import (
+    EPSILON,
+    band_entropy,
+    best_of_each,
+    column_distances,
+    exact_spectra,
+)
 from hsitune.training.context import Context
 
 MOST_BLOCKS = 1000

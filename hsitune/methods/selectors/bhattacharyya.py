@@ -15,7 +15,7 @@ import numpy as np
 from hsitune.data.image import Image, Pixels
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
-from hsitune.methods.selector import SetSelector
+from hsitune.methods.selectors.base import SetSelector
 from hsitune.training.context import Context
 
 MOST_PER_CLASS = 2000  # labelled pixels that a class's mean and covariance are estimated from

@@ -1,8 +1,8 @@
 from torch import nn
 
-from hsitune.methods.bsnet import NORM_EPSILON, BSNet, BSNetModule
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
+from hsitune.methods.selectors.shared.bsnet import NORM_EPSILON, BSNet, BSNetModule
 
 
 def block(layer: type[nn.Conv2d | nn.ConvTranspose2d], inputs: int, outputs: int) -> nn.Module:

@@ -1,8 +1,8 @@
 from torch import nn
 
-from hsitune.methods.bsnet import NORM_EPSILON, BSNet, BSNetModule
 from hsitune.methods.parameters import Range
 from hsitune.methods.registry import register
+from hsitune.methods.selectors.shared.bsnet import NORM_EPSILON, BSNet, BSNetModule
 
 
 def block(inputs: int, outputs: int, activation: type[nn.Module] = nn.ReLU) -> nn.Module:

@@ -11,10 +11,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hsitune.data.image import Image, Pixels
-from hsitune.methods.band_statistics import band_entropy
-from hsitune.methods.learned_selector import LearnedSelector, evaluate
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
+from hsitune.methods.selectors.shared.band_statistics import band_entropy
+from hsitune.methods.selectors.shared.learned import LearnedSelector, evaluate
 from hsitune.training.context import Context
 from hsitune.training.loop import Recipe, Training
 

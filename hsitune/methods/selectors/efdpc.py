@@ -1,10 +1,10 @@
 import numpy as np
 
 from hsitune.data.image import Image, Pixels
-from hsitune.methods.band_statistics import column_distances, exact_spectra, unit_range
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
-from hsitune.methods.selector import TwoStepSelector
+from hsitune.methods.selectors.base import TwoStepSelector
+from hsitune.methods.selectors.shared.band_statistics import column_distances, exact_spectra, unit_range
 from hsitune.training.context import Context
 
 CUTOFF = 0.02

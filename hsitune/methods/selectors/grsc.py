@@ -8,7 +8,10 @@ import warnings
 import numpy as np
 
 from hsitune.data.image import Image, Pixels
-from hsitune.methods.band_statistics import (
+from hsitune.methods.parameters import Range, param
+from hsitune.methods.registry import register
+from hsitune.methods.selectors.base import TwoStepSelector
+from hsitune.methods.selectors.shared.band_statistics import (
     EPSILON,
     band_entropy,
     best_of_each,
@@ -16,11 +19,8 @@ from hsitune.methods.band_statistics import (
     standardised,
     unit_length,
 )
-from hsitune.methods.graphs import nearest_others, neighbour_graph, onto_simplex, symmetric
-from hsitune.methods.parameters import Range, param
-from hsitune.methods.registry import register
-from hsitune.methods.selector import TwoStepSelector
-from hsitune.methods.superpixels import by_region, superpixels, thinned
+from hsitune.methods.selectors.shared.graphs import nearest_others, neighbour_graph, onto_simplex, symmetric
+from hsitune.methods.selectors.shared.superpixels import by_region, superpixels, thinned
 from hsitune.training.context import Context
 
 VECTORS = 5  # features that each superpixel gives

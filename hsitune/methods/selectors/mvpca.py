@@ -1,11 +1,11 @@
 import numpy as np
 
 from hsitune.data.image import Image, Pixels
-from hsitune.methods.band_statistics import exact_spectra, unit_range
 from hsitune.methods.parameters import Range, param
-from hsitune.methods.reducer import covariance, eigenpairs
+from hsitune.methods.reducers.base import covariance, eigenpairs
 from hsitune.methods.registry import register
-from hsitune.methods.selector import Selector
+from hsitune.methods.selectors.base import Selector
+from hsitune.methods.selectors.shared.band_statistics import exact_spectra, unit_range
 from hsitune.training.context import Context
 
 

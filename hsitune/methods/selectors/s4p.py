@@ -7,12 +7,12 @@ import numpy as np
 
 from hsitune.data.image import Image, Pixels
 from hsitune.errors import UserError
-from hsitune.methods.band_statistics import EPSILON, column_distances, unit_length
-from hsitune.methods.graphs import laplacian, neighbour_graph, onto_simplex, symmetric
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
-from hsitune.methods.selector import Selector
-from hsitune.methods.superpixels import by_region, principal_greys, superpixels, thinned
+from hsitune.methods.selectors.base import Selector
+from hsitune.methods.selectors.shared.band_statistics import EPSILON, column_distances, unit_length
+from hsitune.methods.selectors.shared.graphs import laplacian, neighbour_graph, onto_simplex, symmetric
+from hsitune.methods.selectors.shared.superpixels import by_region, principal_greys, superpixels, thinned
 from hsitune.training.context import Context
 
 VIEWS = 3  # principal components that each give a graph over the superpixels

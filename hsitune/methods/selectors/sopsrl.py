@@ -8,11 +8,11 @@ overwrites its bands' scores, the pass ends after `samples` pixels.
 import numpy as np
 
 from hsitune.data.image import Image, Pixels
-from hsitune.methods.band_statistics import EPSILON, column_distances, exact_spectra, unit_range
-from hsitune.methods.graphs import as_graph, laplacian, nearest, symmetric
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
-from hsitune.methods.selector import Selector
+from hsitune.methods.selectors.base import Selector
+from hsitune.methods.selectors.shared.band_statistics import EPSILON, column_distances, exact_spectra, unit_range
+from hsitune.methods.selectors.shared.graphs import as_graph, laplacian, nearest, symmetric
 from hsitune.training.context import Context
 
 SMALLEST_CHUNK, LARGEST_CHUNK = 50, 300

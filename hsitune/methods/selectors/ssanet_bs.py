@@ -14,10 +14,10 @@ from torch.nn import functional as F
 
 from hsitune.data.image import Image, Pixels
 from hsitune.kernels.dispatch import packable
-from hsitune.methods.band_statistics import band_entropy
-from hsitune.methods.learned_selector import LearnedSelector, evaluate
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
+from hsitune.methods.selectors.shared.band_statistics import band_entropy
+from hsitune.methods.selectors.shared.learned import LearnedSelector, evaluate
 from hsitune.training.context import Context
 from hsitune.training.loop import Recipe, Training
 
@@ -75,10 +75,10 @@ class Decoder(nn.Module):
         return self.output(self.narrow(F.max_pool3d(features, 3, 1, 1)))[:, 0]
 
     def _packed(self, tiles: Tensor) -> Tensor:
-        from hsitune.kernels.batch_norm import batch_norm
-        from hsitune.kernels.conv3d import conv3d
-        from hsitune.kernels.max_pool import max_pool3d
-        from hsitune.kernels.packing import pack, unpack
+        from hsitune.kernels.packed.batch_norm import batch_norm
+        from hsitune.kernels.packed.conv3d import conv3d
+        from hsitune.kernels.packed.layout import pack, unpack
+        from hsitune.kernels.packed.max_pool import max_pool3d
 
         def unit(layers: Any, volume: Tensor) -> Tensor:
             conv, norm, *activation = layers

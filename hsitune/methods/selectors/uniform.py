@@ -2,7 +2,7 @@ import numpy as np
 
 from hsitune.data.image import Image, Pixels
 from hsitune.methods.registry import register
-from hsitune.methods.selector import TwoStepSelector
+from hsitune.methods.selectors.base import TwoStepSelector
 from hsitune.training.context import Context
 
 

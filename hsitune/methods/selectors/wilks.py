@@ -1,9 +1,9 @@
 import numpy as np
 
 from hsitune.data.image import Image, Pixels
-from hsitune.methods.band_statistics import class_residuals, standardised
 from hsitune.methods.registry import register
-from hsitune.methods.selector import Selector
+from hsitune.methods.selectors.base import Selector
+from hsitune.methods.selectors.shared.band_statistics import class_residuals, standardised
 from hsitune.training.context import Context
 
 # Added to each band's variance of 1, so that copied bands, or fewer pixels than bands, leave something to divide by.

@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 
 from hsitune.data.formats import tables
-from hsitune.data.label_readers import read_labels
+from hsitune.data.label_files.reading import read_labels
 from hsitune.errors import UserError
 from tests.formats import save_geojson
 from tests.labelled import IN_DEGREES, NAMES, check, kml, roi_xml, table, write, zipped

@@ -7,7 +7,7 @@ from rasterio.crs import CRS
 from rasterio.warp import transform
 
 from hsitune.data.formats.coordinates import decimal_marks, number
-from hsitune.data.label_readers import read_labels
+from hsitune.data.label_files.reading import read_labels
 from hsitune.errors import UserError
 from tests.formats import UTM
 from tests.labelled import NAMES, ON_MAP, check, painted, points, table, write

@@ -10,7 +10,7 @@ import shapely
 from PIL import Image
 from rasterio.crs import CRS
 
-from hsitune.data.label_readers import read_labels
+from hsitune.data.label_files.reading import read_labels
 from hsitune.errors import UserError
 from tests.formats import UTM, save_geojson, save_shapes
 from tests.labelled import (

@@ -3,12 +3,18 @@
 import numpy as np
 import pytest
 
-from hsitune.data.catalogue import load_scene
+from hsitune.data.catalogue.loading import load_scene
 from hsitune.data.image import Image
 from hsitune.errors import UserError
 from hsitune.methods import registry
-from hsitune.methods.band_statistics import band_entropy, best_of_each, column_distances, exact_spectra, unit_range
 from hsitune.methods.selectors import asps, darecnet_bs, ocf
+from hsitune.methods.selectors.shared.band_statistics import (
+    band_entropy,
+    best_of_each,
+    column_distances,
+    exact_spectra,
+    unit_range,
+)
 from hsitune.methods.storage import dump_method, load_method
 from hsitune.training.context import Context
 

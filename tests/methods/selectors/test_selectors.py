@@ -9,7 +9,7 @@ import pytest
 from hsitune.data.image import Image, Pixels
 from hsitune.methods import registry
 from hsitune.methods.base import Shape
-from hsitune.methods.selector import Selector
+from hsitune.methods.selectors.base import Selector
 from hsitune.methods.selectors.bhattacharyya import Classes
 from hsitune.methods.selectors.wilks import wilks_order
 from hsitune.methods.storage import dump_method, load_method

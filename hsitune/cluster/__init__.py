@@ -1,0 +1,1 @@
+"""Ray: starting or joining it, and what runs on its workers. Only this package imports Ray."""

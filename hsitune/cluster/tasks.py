@@ -1,0 +1,88 @@
+"""Refits and predictions, on workers or in this process."""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+import torch
+
+from hsitune.cluster.connection import Cluster, connected
+from hsitune.cluster.cores import threads, use_threads
+from hsitune.cluster.resources import Request
+from hsitune.methods.networks.base import Network
+from hsitune.pipeline.model import Model, Tile
+from hsitune.spec.schema import Resources
+
+MOST_TILES = 32  # on their way at once; the driver holds each, at up to 48 MB
+
+_loaded: dict[str, Model] = {}  # the one that this worker last used
+
+
+@dataclass(frozen=True)
+class Tasks:
+    cluster: Cluster | None  # None: in this process
+    request: Request
+
+    def map(
+        self, function: Callable[..., Any], calls: Iterable[tuple[Any, ...]], ahead: float = math.inf
+    ) -> Iterator[Any]:
+        """The results in order. Each call gets the request as its last argument."""
+        if self.cluster:
+            calls = ((function, *call, self.request) for call in calls)
+            yield from self.cluster.map(_on_worker, calls, self.request, ahead)
+            return
+        for call in calls:
+            with threads(self.request.cpu):
+                result = function(*call, self.request)
+            yield result
+
+    def classify(self, model: Model, tiles: Iterable[Tile]) -> Iterator[tuple[np.ndarray, float]]:
+        """Each tile's probabilities, and the seconds that they took."""
+        if not self.cluster:
+            return self.map(_classify, ((model, tile) for tile in tiles))
+        import ray
+
+        key, files = uuid4().hex, [ray.put(model.to_files())]  # in a list, it is fetched only where it is needed
+        ahead = min(self.cluster.slots(self.request), MOST_TILES)
+        return self.map(_load_and_classify, ((key, files, tile) for tile in tiles), ahead)
+
+
+def _on_worker(function: Callable[..., Any], *arguments: Any) -> Any:
+    use_threads(arguments[-1].cpu)
+    return function(*arguments)
+
+
+def _classify(model: Model, tile: Tile, request: Request) -> tuple[np.ndarray, float]:
+    start = time.perf_counter()
+    return model.classify(tile), time.perf_counter() - start
+
+
+def _networks(model: Model) -> list[Network]:
+    return [member.model for member in model.members if isinstance(member.model, Network)]
+
+
+def _load_and_classify(key: str, files: list[Any], tile: Tile, request: Request) -> tuple[np.ndarray, float]:
+    import ray
+
+    if key not in _loaded:
+        _loaded.clear()
+        _loaded[key] = Model.from_files(ray.get(files[0]))
+        for network in _networks(_loaded[key]) if request.gpu and torch.cuda.is_available() else ():
+            network.device, network.module = request.device, network.module.to(request.device)
+    return _classify(_loaded[key], tile, request)
+
+
+@contextmanager
+def classifying_on(address: str | None, model: Model) -> Iterator[Callable[[Iterable[Tile]], Any] | None]:
+    """What `map_scene` takes as `classify`, to spread the tiles over a cluster. None if there is no address."""
+    if not address:
+        yield None
+        return
+    with connected(address) as cluster:
+        tasks = Tasks(cluster, cluster.request(Resources(), uses_gpu=bool(_networks(model))))
+        yield lambda tiles: (probabilities for probabilities, _ in tasks.classify(model, tiles))

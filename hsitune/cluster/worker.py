@@ -1,0 +1,125 @@
+"""What runs in a worker process."""
+
+import io
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import ray
+import safetensors.numpy
+import torch
+
+from hsitune.cluster.cores import use_threads
+from hsitune.cluster.resources import Request
+from hsitune.cluster.store import Store, StoreFailed
+from hsitune.data.training_set import TrainingSet
+from hsitune.methods.base import STAGES
+from hsitune.methods.plugins import load_plugin
+from hsitune.methods.storage import dump_method, load_method
+from hsitune.pipeline.cache import Cache
+from hsitune.pipeline.pipeline import Params, Pipeline
+from hsitune.pipeline.validation import Progress, Validation, refit
+from hsitune.study.trials import State
+from hsitune.training.context import Context, OutOfTime
+
+OUT_OF_TIME = "The search's time ran out."
+CHECKPOINT_SECONDS = 15.0
+
+_cache = Cache()
+
+
+@dataclass
+class Report:
+    """To the driver, after each step of a trial."""
+
+    progress: Progress
+    node: str
+    state: State = "running"
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Job:
+    """What the workers of a study share. It holds no test label."""
+
+    sets: list[TrainingSet]
+    objective: str
+    seed: int
+    plugins: list[str]
+    store: Store
+
+    def enter(self, owner: object, request: Request) -> Context:
+        for source in self.plugins:
+            load_plugin(source)
+        _cache.shared = self.store.acting_for(owner)
+        return Context(self.seed, request.device if torch.cuda.is_available() else "cpu")
+
+
+@dataclass(frozen=True)
+class Order:
+    """One trial."""
+
+    number: int
+    params: Params
+    split: int
+    request: Request
+    seconds: float = math.inf  # that are left of the search
+    must_score: bool = False  # its first step runs whatever the time, as its group has no score yet
+    may_win: bool = False  # even if it is cut short, as its group has no complete trial yet
+
+
+def run_trial(job: Job, order: Order) -> Iterator[Report]:
+    """Whatever the trial raises becomes its last report, so that it fails alone and the worker lives on."""
+    node, progress = ray.get_runtime_context().get_node_id(), Progress()
+    deadline = time.monotonic() + order.seconds
+
+    def keep(probabilities: np.ndarray) -> None:
+        job.store.put(f"predictions-{order.number}", probabilities.astype("<f2").tobytes())
+
+    try:
+        use_threads(order.request.cpu)
+        torch.cuda.empty_cache()  # what the last trial held, for the others on the card
+        context = job.enter(order.number, order.request)
+        context.deadline = math.inf if order.must_score else deadline
+        validation = Validation(order.params, job.sets[order.split], job.objective, context, _cache)
+        checkpoint, saved = f"checkpoint-{order.number}", time.monotonic()
+        if validation.progress.steps > 1 and (content := job.store.get(checkpoint)):
+            validation.restore(torch.load(io.BytesIO(content), "cpu", weights_only=True))
+        for progress in validation:
+            context.deadline = deadline
+            if progress.step == progress.steps:
+                break
+            if time.monotonic() - saved > CHECKPOINT_SECONDS:
+                torch.save(validation.snapshot(), buffer := io.BytesIO())
+                job.store.put(checkpoint, buffer.getvalue())
+                saved = time.monotonic()
+            if order.may_win and validation.data.nested:
+                keep(validation.latest)
+            yield Report(progress, node)
+        keep(validation.probabilities)
+        yield Report(progress, node, "complete")
+    except OutOfTime:
+        yield Report(progress, node, "pruned", OUT_OF_TIME)
+    except StoreFailed:
+        raise
+    except Exception as error:
+        yield Report(progress, node, "failed", f"{type(error).__name__}: {error}")
+
+
+def refit_member(job: Job, key: str, params: Params, epoch: int, data: int, request: Request) -> None:
+    """Leave in the store, under `key`, the fitted stages and the seconds that fitting took."""
+    start = time.perf_counter()
+    context = job.enter(key, request)
+    try:
+        pipeline = refit(params, epoch, job.sets[data], context, _cache)
+    finally:
+        job.store.acting_for(key).release()
+    fitted = {method.stage: np.frombuffer(dump_method(method), np.uint8) for method in pipeline.stages}
+    job.store.put(key, safetensors.numpy.save(fitted | {"seconds": np.array([time.perf_counter() - start])}))
+
+
+def refitted(content: bytes) -> tuple[Pipeline, float]:
+    arrays = safetensors.numpy.load(content)
+    return Pipeline(*(load_method(arrays[stage].tobytes()) for stage in STAGES)), float(arrays["seconds"][0])

@@ -1,0 +1,1 @@
+"""Public scenes, by name."""

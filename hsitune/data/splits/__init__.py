@@ -1,0 +1,1 @@
+"""Training, validation and test pixels, by each protocol."""

@@ -1,0 +1,192 @@
+"""The default split: folds over every label, held out about as far from the rest as the map's pixels lie from labels.
+
+Fields stay whole. Those whose middles share a square go to one fold, and the squares grow until the distances match,
+as in kNNDM (Linnenbrink et al., Geoscientific Model Development 17, 2024). Scattered points so stay single.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from hsitune.data.image import Pixels
+from hsitune.data.labels import Labels
+from hsitune.data.splits.proximity import positions
+from hsitune.data.splits.split import MOST_HELD, Split, field_numbers, scattered
+from hsitune.data.splits.territory import SPECKS, near
+from hsitune.errors import UserError
+
+FOLDS, FOLDS_OF_FEW, FEW = 5, 10, 600  # with that few labels, `auto` can afford to hold out fewer at a time
+MARGIN = 2  # around held-out fields. Their neighbours are of other classes, and would teach a filter just that
+GAP = 10  # around the held-out part of a field that is cut, where it has room
+NEARER = 2 / 3  # of the map's median distance, which is enough for points: clumping them would starve the folds
+UNEVEN = 1.6  # times its share of the pixels, that squares may bring a fold to
+SOME = 0.1  # of the labels
+SAMPLE, TREE = 5000, 50_000  # pixels from which, and to which, a median distance is taken
+ALWAYS = -1  # the fold of a class's only pixel, which is never held out
+
+Parts = tuple[tuple[np.ndarray, np.ndarray], ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Cut:
+    """A field in slices across its length, one for each fold."""
+
+    members: np.ndarray
+    part: np.ndarray
+    distances: np.ndarray  # slices × members: rows or columns to that slice
+    gap: int
+
+
+def auto_folds(labels: Labels) -> int:
+    return FOLDS_OF_FEW if np.count_nonzero(labels.ids) <= FEW else FOLDS
+
+
+def nested_split(labels: Labels, valid: np.ndarray, folds: int, seed: int) -> Split:
+    pixels, rng = Pixels.of(labels.ids), np.random.default_rng(seed)
+    places, field = positions(pixels), np.unique(field_numbers(labels, pixels), return_inverse=True)[1]
+    classes, label, sizes = np.unique(pixels.labels, return_inverse=True, return_counts=True)
+    cuts = [_cut(places, members, folds, rng) for members in _lone_fields(label, field, folds)]
+    settled = np.where(sizes[label] == 1, ALWAYS, folds)  # `folds` until it is dealt
+    for cut in cuts:
+        settled[cut.members] = cut.part
+
+    def dealt(side: float) -> Parts:
+        return _parts(_deal(label, _groups(places, label, field, side), settled, folds, rng), cuts, folds)
+
+    if not (parts := dealt(1)):
+        raise UserError("No class has two labelled pixels, so none can be held out to score. Label more pixels.")
+    distance, wanted = _held_distance(places, parts, rng), _map_distance(places, valid, rng)
+    side, largest = 3.0, max(UNEVEN * len(pixels) / folds, *(len(held) for _, held in parts))
+    points = scattered(field)
+    while distance < wanted * (NEARER if points else 1) and (side := 1.3 * side) < np.ptp(places, axis=0).max() / 2:
+        coarser = dealt(side)
+        sound = all(len(held) <= largest and len(np.unique(label[fit])) == len(classes) for fit, held in coarser)
+        if sound and (far := _held_distance(places, coarser, rng)) > distance:
+            parts, distance = coarser, far
+    if not points:
+        parts = tuple((_clear_of(held, fit, pixels), held) for fit, held in parts)
+        distance = _held_distance(places, parts, rng)
+
+    within = {int(pixels.labels[cut.members[0]]): cut.gap for cut in cuts}
+    of_map = f", and the map's {wanted:.1f} from a label" if np.isfinite(wanted) else ""
+    notes = [f"Held-out pixels lie a median {distance:.1f} pixels from a training pixel{of_map}."]
+    if within:
+        gaps = " to ".join(map(str, sorted({min(within.values()), max(within.values())})))
+        notes.append(
+            f"{_named(list(within))} all or mostly one field, which was cut with a gap of {gaps} pixels, so the "
+            "score is within-field."
+        )
+    if len(alone := classes[sizes == 1]):
+        notes.append(f"{_named(alone.tolist())} one pixel: trained on and mapped, but not scored.")
+    scored = pixels[np.concatenate([held for _, held in parts])]
+    return Split(pixels, parts, scored, tuple(within), tuple(notes), nested=True, widest=_widest(cuts, len(pixels)))
+
+
+def _widest(cuts: list[Cut], labelled: int) -> int | None:
+    """Where much of the score is within-field, windows keep to the gaps, or position alone would win the search.
+
+    Two across a gap then share only their faint outer parts.
+    """
+    cuts = sorted(cuts, key=lambda cut: cut.gap)
+    shares = np.cumsum([len(cut.members) for cut in cuts]) / labelled
+    gap = next((cut.gap for cut, share in zip(cuts, shares, strict=True) if share > SOME), None)
+    return None if gap is None else min(GAP + 1, max(1, 2 * gap - 1))
+
+
+def _named(ids: list[int]) -> str:
+    return f"Class {ids[0]} is" if len(ids) == 1 else f"Classes {', '.join(map(str, ids))} are each"
+
+
+def _lone_fields(label: np.ndarray, field: np.ndarray, folds: int) -> list[np.ndarray]:
+    """The fields to cut: all of a class but for specks, or most of it and too large for a fold."""
+    lone = []
+    for own in (np.flatnonzero(label == each) for each in range(label.max() + 1)):
+        largest = own[field[own] == np.bincount(field[own]).argmax()]
+        share = len(largest) / len(own)
+        if len(largest) > 1 and share > (MOST_HELD if len(largest) > len(label) / folds else 1 - SPECKS):
+            lone.append(largest)
+    return lone
+
+
+def _cut(places: np.ndarray, members: np.ndarray, folds: int, rng: np.random.Generator) -> Cut:
+    """The gap is the widest that leaves every slice a third of the others' pixels to learn from."""
+    own = places[members]
+    centred = own - own.mean(0)
+    along = centred @ np.linalg.eigh(centred.T @ centred)[1][:, -1]
+    count = min(folds, len(own))
+    part = rng.permutation(folds)[along.round(6).argsort(kind="stable").argsort() * count // len(own)]
+    distances = np.full((folds, len(own)), np.inf, np.float32)
+    for each in np.unique(part):
+        distances[each] = KDTree(own[part == each]).query(own, p=np.inf, distance_upper_bound=GAP + 2)[0]
+    room = min(np.quantile(row[row > 0], 2 / 3, method="lower") for row in distances)
+    return Cut(members, part, distances, int(np.minimum(GAP, room - 1)))
+
+
+def _groups(places: np.ndarray, label: np.ndarray, field: np.ndarray, side: float) -> np.ndarray:
+    """Each pixel's group of fields, from 0. A class that lies mostly in one square goes field by field."""
+    if side == 1:
+        return field
+    rows, columns = (np.bincount(field, axis) / np.bincount(field) // side for axis in places.T)
+    group = np.unique(rows * (columns.max() + 1) + columns, return_inverse=True)[1][field]
+    for own in (label == each for each in range(label.max() + 1)):
+        if np.bincount(group[own]).max() > MOST_HELD * own.sum():
+            group[own] = group.max() + 1 + field[own]
+    return np.unique(group, return_inverse=True)[1]
+
+
+def _deal(
+    label: np.ndarray, group: np.ndarray, settled: np.ndarray, folds: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Give each group, the weightiest first, to the fold that has least of its classes."""
+    free, weight = settled == folds, 1 / np.bincount(label)[label]
+    shares, loads = np.zeros((group.max() + 1, label.max() + 1)), np.zeros((folds + 2, label.max() + 1))
+    np.add.at(shares, (group[free], label[free]), weight[free])
+    np.add.at(loads, (settled, label), weight)
+    loads, sizes = loads[:folds], np.bincount(settled[settled >= 0], minlength=folds)[:folds] / len(label)
+    order = rng.permutation(len(shares))
+    chosen, counts = np.zeros(len(shares), int), np.bincount(group, free) / len(label)
+    for each in order[np.argsort(-shares[order].max(1), kind="stable")].tolist():
+        chosen[each] = fold = np.argmin(loads @ shares[each] + 1e-6 * shares[each].max() * sizes)
+        loads[fold] += shares[each]
+        sizes[fold] += counts[each]
+    return np.where(free, chosen[group], settled)
+
+
+def _parts(fold: np.ndarray, cuts: list[Cut], folds: int) -> Parts:
+    parts = []
+    for each in range(folds):
+        fit = fold != each
+        for cut in cuts:
+            fit[cut.members] &= cut.distances[each] > cut.gap
+        parts.append((np.flatnonzero(fit), np.flatnonzero(fold == each)))
+    return tuple(part for part in parts if len(part[1]))
+
+
+def _clear_of(held: np.ndarray, fit: np.ndarray, pixels: Pixels) -> np.ndarray:
+    """`fit` less the margin around `held`, but for any class that would lose most of its pixels to it."""
+    close, labels = near(pixels, np.isin(np.arange(len(pixels)), held), MARGIN)[fit], pixels.labels[fit]
+    for label in np.unique(labels[close]):
+        close[labels == label] &= close[labels == label].mean() <= 0.5
+    return fit[~close]
+
+
+def _some(indices: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
+    return indices if len(indices) <= most else rng.choice(indices, most, replace=False)
+
+
+def _map_distance(places: np.ndarray, valid: np.ndarray, rng: np.random.Generator) -> float:
+    """From an unlabelled pixel to the nearest label. With none, the map is of other ground, as far off as can be."""
+    unlabelled = valid.copy()
+    unlabelled[tuple(places.T)] = False
+    if not len(flat := _some(np.flatnonzero(unlabelled), SAMPLE, rng)):
+        return np.inf
+    return float(np.median(KDTree(_some(places, TREE, rng)).query(np.column_stack(np.divmod(flat, valid.shape[1])))[0]))
+
+
+def _held_distance(places: np.ndarray, parts: Parts, rng: np.random.Generator) -> float:
+    found = [
+        KDTree(places[_some(fit, TREE, rng)]).query(places[_some(held, 1 + SAMPLE * len(held) // len(places), rng)])
+        for fit, held in parts
+    ]
+    return float(np.median(np.concatenate([distances for distances, _ in found])))

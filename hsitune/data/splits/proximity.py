@@ -1,0 +1,39 @@
+"""How much of a score the split alone explains."""
+
+import numpy as np
+from scipy.ndimage import distance_transform_edt
+from scipy.spatial import KDTree
+
+from hsitune.data.image import Pixels
+from hsitune.data.splits.split import Split
+
+
+def positions(pixels: Pixels) -> np.ndarray:
+    return np.column_stack([pixels.rows, pixels.columns])
+
+
+def context_figures(split: Split, window: int) -> dict[str, float]:
+    """`overlap` and `position_only_oa`. Under a nested split each fold is set against its own training pixels."""
+    pairs = [(split.train, split.test)]
+    if split.nested:
+        pairs = [(split.train[fit], split.train[held]) for fit, held in split.folds]
+    figures = [(overlap(train, test, window), position_only_oa(train, test)) for train, test in pairs]
+    means = np.average(figures, 0, [len(test) for _, test in pairs])
+    return dict(zip(("overlap", "position_only_oa"), means.tolist(), strict=True))
+
+
+def overlap(train: Pixels, test: Pixels, window: int) -> float:
+    """The share of test windows, `window` pixels wide, that have a pixel in common with a training window."""
+    distance, _ = KDTree(positions(train)).query(positions(test), p=np.inf, distance_upper_bound=window - 0.5)
+    return float(np.isfinite(distance).mean())
+
+
+def position_only_oa(train: Pixels, test: Pixels) -> float:
+    """The accuracy of giving each test pixel the label of the nearest training pixel, with no spectrum at all."""
+    top, left = min(train.rows.min(), test.rows.min()), min(train.columns.min(), test.columns.min())
+    bottom, right = max(train.rows.max(), test.rows.max()), max(train.columns.max(), test.columns.max())
+    place = np.full((bottom - top + 1, right - left + 1), -1, np.int32)  # in `train`
+    place[train.rows - top, train.columns - left] = np.arange(len(train))
+    nearest = distance_transform_edt(place < 0, return_distances=False, return_indices=True)
+    rows, columns = nearest[:, test.rows - top, test.columns - left]
+    return float((train.labels[place[rows, columns]] == test.labels).mean())

@@ -1,0 +1,39 @@
+"""Turning each adjacent pair of a packed batch's channels by an angle that depends on the pixel."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hsitune.kernels.packed.layout import array, empty, sequences, shaped
+from hsitune.kernels.packed.simd import kernel, vectors
+
+
+def rotate(packed: Tensor, angles: Tensor) -> Tensor:
+    """`angles` is pixels × pairs, and takes no gradient."""
+    return _Rotate.apply(packed, angles)
+
+
+class _Rotate(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, packed: Tensor, angles: Tensor) -> Tensor:
+        x, ctx.angles = sequences(packed), angles
+        y = empty(*x.shape)
+        _turn(x, array(angles.cos()), array(angles.sin()), y)
+        return shaped(y, packed)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return rotate(gradient, -ctx.angles), None
+
+
+@kernel
+def _turn(inputs: np.ndarray, cos: np.ndarray, sin: np.ndarray, outputs: np.ndarray) -> None:
+    x, y = vectors(inputs), vectors(outputs)
+    for pair in range(len(x) // 2):
+        for g in range(x.shape[1]):
+            for t in range(x.shape[2]):
+                even, odd = x[2 * pair, g, t], x[2 * pair + 1, g, t]
+                y[2 * pair, g, t] = even * cos[t, pair] - odd * sin[t, pair]
+                y[2 * pair + 1, g, t] = even * sin[t, pair] + odd * cos[t, pair]

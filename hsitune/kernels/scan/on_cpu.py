@@ -1,0 +1,139 @@
+"""The selective scan along the pixels of a packed batch. A job is one channel of one group."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from hsitune.kernels.packed.layout import array, empty, full, sequences, shaped
+from hsitune.kernels.packed.simd import LANES, LOG2E, exp2, inline, kernel, sigmoid, softplus, splat, total, vectors
+from hsitune.kernels.threads import spread, summed
+
+
+def packed_scan(x: Tensor, delta: Tensor, A: Tensor, BC: Tensor, skip: Tensor, reverse: bool = False) -> Tensor:
+    """As `selective_scan`, with B and C as the two halves of `BC`'s channels. `reverse` starts at the last pixel."""
+    return _Scan.apply(x, delta, A, BC, skip, reverse)
+
+
+class _Scan(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, delta: Tensor, A: Tensor, BC: Tensor, skip: Tensor, reverse: bool) -> Tensor:
+        ctx.order = slice(None, None, -1 if reverse else 1)
+        by_group = sequences(BC).swapaxes(0, 1)[:, :, ctx.order]
+        ctx.BC = empty(*by_group.shape)
+        ctx.BC[:] = by_group
+        ctx.save_for_backward(x, delta, A, skip)
+        inputs = reverse, sequences(x), sequences(delta), array(A), ctx.BC, array(skip)
+        y = empty(*inputs[1].shape)
+        spread(lambda *part: _forward(*part, *inputs, y, empty(3, y.shape[2] | 1, LANES)), len(y) * y.shape[1])
+        return shaped(y, x)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        x, delta, A, skip = ctx.saved_tensors
+        inputs = ctx.order.step < 0, sequences(x), sequences(delta), array(A), ctx.BC, array(skip), sequences(gradient)
+        channels, groups, length, _ = shape = inputs[1].shape
+        dx, ddelta, dA, dskip = empty(*shape), empty(*shape), empty(groups, *A.shape), empty(groups, channels)
+
+        def part(start: int, stop: int) -> np.ndarray:
+            dBC = full(0, *ctx.BC.shape)
+            _backward(start, stop, *inputs, dx, ddelta, dA, dBC, dskip, empty(7, length | 1, LANES))
+            return dBC
+
+        dBC = summed(spread(part, channels * groups))[:, :, ctx.order].swapaxes(0, 1).copy()
+        drates, dgains = (torch.from_numpy(values.sum(0)) for values in (dA, dskip))
+        return shaped(dx, x), shaped(ddelta, x), drates, shaped(dBC, x), dgains, None
+
+
+@inline
+def _place(reverse: bool, t: int, length: int) -> int:
+    return length - 1 - t if reverse else t
+
+
+@kernel
+def _forward(
+    start: int,
+    stop: int,
+    reverse: bool,
+    inputs: np.ndarray,
+    deltas: np.ndarray,
+    A: np.ndarray,
+    selections: np.ndarray,
+    skip: np.ndarray,
+    outputs: np.ndarray,
+    scratch: np.ndarray,
+) -> None:
+    x, delta, BC, y, rows = vectors(inputs), vectors(deltas), vectors(selections), vectors(outputs), vectors(scratch)
+    step, drive, sums = rows[0], rows[1], rows[2]
+    (channels, size), length = A.shape, x.shape[2]
+    for job in range(start, stop):
+        g, e = divmod(job, channels)
+        for t in range(length):
+            at = _place(reverse, t, length)
+            step[t] = softplus(delta[e, g, at])
+            drive[t], sums[t] = step[t] * x[e, g, at], x[e, g, at] * skip[e]
+        for s in range(size):
+            state, rate, B, C = splat(0), splat(A[e, s] * LOG2E), BC[g, s], BC[g, size + s]
+            for t in range(length):
+                state = exp2(step[t] * rate) * state + drive[t] * B[t]
+                sums[t] += state * C[t]
+        for t in range(length):
+            y[e, g, _place(reverse, t, length)] = sums[t]
+
+
+@kernel
+def _backward(
+    start: int,
+    stop: int,
+    reverse: bool,
+    inputs: np.ndarray,
+    deltas: np.ndarray,
+    A: np.ndarray,
+    selections: np.ndarray,
+    skip: np.ndarray,
+    doutputs: np.ndarray,
+    dinputs: np.ndarray,
+    ddeltas: np.ndarray,
+    dA: np.ndarray,
+    dselections: np.ndarray,
+    dskip: np.ndarray,
+    scratch: np.ndarray,
+) -> None:
+    """Recomputes one state at a time along the whole sequence, which stays in the cache, and walks back through it."""
+    x, delta, BC, dy, rows = vectors(inputs), vectors(deltas), vectors(selections), vectors(doutputs), vectors(scratch)
+    dx, ddelta, dBC = vectors(dinputs), vectors(ddeltas), vectors(dselections)
+    step, drive, dsums, dstep, ddrive, decay, before = rows[0], rows[1], rows[2], rows[3], rows[4], rows[5], rows[6]
+    (channels, size), length = A.shape, x.shape[2]
+    for job in range(start, stop):
+        g, e = divmod(job, channels)
+        for t in range(length):
+            at = _place(reverse, t, length)
+            step[t] = softplus(delta[e, g, at])
+            drive[t], dsums[t], dstep[t], ddrive[t] = step[t] * x[e, g, at], dy[e, g, at], splat(0), splat(0)
+        for s in range(size):
+            B, C, dB, dC = BC[g, s], BC[g, size + s], dBC[g, s], dBC[g, size + s]
+            state, dstate, drate, a, rate = splat(0), splat(0), splat(0), splat(A[e, s]), splat(A[e, s] * LOG2E)
+            for t in range(length):
+                decay[t], before[t] = exp2(step[t] * rate), state
+                state = decay[t] * state + drive[t] * B[t]
+                dC[t] += dsums[t] * state
+            factor = splat(0)
+            for t in range(length - 1, -1, -1):
+                dstate = dstate * factor + dsums[t] * C[t]
+                factor = decay[t]
+                dexponent = dstate * (factor * before[t])
+                drate += dexponent * step[t]
+                dstep[t] += dexponent * a
+                ddrive[t] += dstate * B[t]
+                dB[t] += dstate * drive[t]
+            dA[g, e, s] = total(drate)
+        sums = splat(0)
+        for t in range(length):
+            at = _place(reverse, t, length)
+            sums += dsums[t] * x[e, g, at]
+            dx[e, g, at] = ddrive[t] * step[t] + dsums[t] * skip[e]
+            ddelta[e, g, at] = (dstep[t] + ddrive[t] * x[e, g, at]) * sigmoid(delta[e, g, at])
+        dskip[g, e] = total(sums)

@@ -1,0 +1,207 @@
+"""Class maps and class probabilities as files."""
+
+import re
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from xml.etree import ElementTree
+
+import numpy as np
+
+from hsitune.data.colours import Colour
+from hsitune.data.formats import gdal
+from hsitune.data.labels import map_nodata
+from hsitune.data.overwrite import refuse_overwriting
+from hsitune.data.scene import Georeference
+from hsitune.data.writers import braced, envi_pair, map_fields, profile
+from hsitune.errors import UserError
+from hsitune.mapping.fonts import font_families
+
+GEOTIFF = (".tif", ".tiff")
+ENVI = (".hdr", ".img", ".dat", ".bsq")
+ENVI_MARK = "hsitune class map"
+PNG_SIDES = (600, 8000)  # the least and most pixels of the map's longer side
+
+
+@dataclass(frozen=True)
+class Legend:
+    colours: Mapping[int, Colour]  # of every class, in order of id
+    names: Mapping[int, str]
+
+    @property
+    def largest(self) -> int:
+        return max(self.colours)
+
+    @property
+    def nodata(self) -> int:
+        return map_nodata(self.colours)
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.dtype(np.int32) if self.nodata < 0 else np.min_scalar_type(max(self.largest, self.nodata))
+
+    @property
+    def tabulated(self) -> bool:
+        """Whether tables of colours and names, with a row for every id up to the largest, can be written."""
+        return self.dtype.itemsize <= 2
+
+    def label(self, id_: int) -> str:
+        return f"{id_} {self.names.get(id_, '')}".strip()
+
+    def name_table(self) -> list[str]:
+        names = {0: "Unclassified"} | {id_: self.names.get(id_) or f"Class {id_}" for id_ in self.colours}
+        return [names.get(id_, "") for id_ in range(self.largest + 1)]
+
+
+def check_outputs(path: Path, probabilities: Path | None, inputs: Sequence[str]) -> None:
+    """Refuse outputs that cannot be written, or that would destroy an input."""
+    suffix = path.suffix.lower()
+    if suffix not in (*GEOTIFF, *ENVI, ".png", ".npy"):
+        raise UserError(
+            f"Cannot tell a map format from {path.name}. End it in .tif, .hdr or .img (ENVI), .png or .npy."
+        )
+    if probabilities and probabilities.suffix.lower() not in GEOTIFF:
+        raise UserError(f"Probabilities are written as GeoTIFF, so end {probabilities.name} in .tif.")
+    if probabilities and probabilities.resolve() == path.resolve():
+        raise UserError(f"The map and the probabilities are both to be {path}. Give them different names.")
+    for output in filter(None, (path, probabilities)):
+        refuse_overwriting(output, inputs)
+    if suffix in ENVI:
+        header, binary = envi_pair(path)
+        ours = header.is_file() and ENVI_MARK.encode() in header.read_bytes()
+        if (others := [file for file in (header, binary) if file.exists()]) and not ours:
+            raise UserError(f"Writing {path} would overwrite {others[0]}, which is not a map. Use another name.")
+
+
+def check_legend(path: Path, legend: Legend) -> None:
+    if path.suffix.lower() in ENVI and not legend.tabulated:
+        raise UserError(f"An ENVI classification cannot hold class id {legend.largest}. Write a .tif instead.")
+
+
+@contextmanager
+def staged(path: Path) -> Iterator[Path]:
+    """Yield a place to write `path` and its companions. They move beside `path` only if the block succeeds."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".hsitune-", dir=path.parent) as folder:
+            yield Path(folder) / path.name
+            files = list(Path(folder).iterdir())
+            for file in files:  # a GIS would show an earlier map's overviews and legend
+                for stale in (".ovr", ".aux.xml"):
+                    path.with_name(file.name + stale).unlink(missing_ok=True)
+            for file in files:
+                file.replace(path.with_name(file.name))
+    except OSError as error:
+        raise UserError(
+            f"Cannot write {path}: {error.strerror or error}. Check the folder and its free space."
+        ) from error
+
+
+def write_map(path: Path, ids: np.ndarray, legend: Legend, grid: Georeference | None) -> None:
+    """In the format that the name asks for. No-data and unclassified pixels hold `legend.nodata`."""
+    suffix = path.suffix.lower()
+    if suffix in GEOTIFF:
+        _write_geotiff(path, ids, legend, grid)
+    elif suffix in ENVI:
+        _write_envi(path, ids, legend, grid)
+    elif suffix == ".png":
+        _write_png(path, ids, legend)
+    else:
+        with path.open("wb") as file:
+            np.save(file, ids)
+
+
+@contextmanager
+def probability_file(
+    path: Path, size: tuple[int, int], legend: Legend, grid: Georeference | None
+) -> Iterator[Callable[[slice, slice, np.ndarray], None]]:
+    """Yield a function that writes a window, rows × columns × classes, to a GeoTIFF with a band for each class."""
+    import rasterio
+    from rasterio.windows import Window
+
+    count = len(legend.colours)
+    options = {"count": count, "dtype": "float32", "nodata": np.nan, "tiled": True, "interleave": "band"}
+    with gdal.environment(), rasterio.open(path, "w", "GTiff", *size[::-1], **options, **profile(grid)) as file:
+        file.descriptions = [legend.label(id_) for id_ in legend.colours]
+        yield lambda rows, columns, values: file.write(
+            np.moveaxis(values, 2, 0), window=Window.from_slices(rows, columns)
+        )
+    if path.stat().st_size < 4 * count * size[0] * size[1]:  # GDAL only logs a failure to flush
+        raise OSError("the file was cut short")
+
+
+def _write_geotiff(path: Path, ids: np.ndarray, legend: Legend, grid: Georeference | None) -> None:
+    from rasterio.io import MemoryFile
+
+    options = {"count": 1, "dtype": ids.dtype, "nodata": legend.nodata, "compress": "deflate", "tiled": True}
+    with gdal.environment(), MemoryFile() as memory:
+        with memory.open("GTiff", *ids.shape[::-1], **options, **profile(grid)) as file:
+            if legend.tabulated:
+                opaque = {id_: (*rgb, 255) for id_, rgb in legend.colours.items()}
+                file.write_colormap(1, {legend.nodata: (0, 0, 0, 0)} | opaque)
+            file.update_tags(1, **{f"CLASS_{id_}": name for id_, name in legend.names.items()})
+            file.write(ids, 1)
+        path.write_bytes(memory.getbuffer())
+    if (legend.names or legend.nodata) and legend.tabulated:  # GDAL and QGIS take names from beside the file
+        dataset = ElementTree.Element("PAMDataset")
+        table = ElementTree.SubElement(ElementTree.SubElement(dataset, "PAMRasterBand", band="1"), "CategoryNames")
+        for name in legend.name_table():
+            ElementTree.SubElement(table, "Category").text = name
+        ElementTree.ElementTree(dataset).write(f"{path}.aux.xml", "utf-8")
+
+
+def _write_envi(path: Path, ids: np.ndarray, legend: Legend, grid: Georeference | None) -> None:
+    header, binary = envi_pair(path)
+    names = [" ".join(re.sub(r"[,{}]", " ", name).split()) or "unused" for name in legend.name_table()]
+    fields = {
+        "description": f"{{{ENVI_MARK}}}",
+        "lines": ids.shape[0],
+        "samples": ids.shape[1],
+        "bands": 1,
+        "header offset": 0,
+        "file type": "ENVI Classification",
+        "data type": 1 if ids.itemsize == 1 else 12,
+        "interleave": "bsq",
+        "byte order": int(sys.byteorder == "big"),
+        **map_fields(grid),
+        "data ignore value": legend.nodata,
+        "classes": len(names),
+        "class names": braced(names),
+        "class lookup": braced([", ".join(map(str, legend.colours.get(id_, (0, 0, 0)))) for id_ in range(len(names))]),
+    }
+    header.write_text("ENVI\n" + "".join(f"{key} = {value}\n" for key, value in fields.items()), "utf-8")
+    binary.write_bytes(ids.data)
+
+
+def _write_png(path: Path, ids: np.ndarray, legend: Legend) -> None:
+    """The map in whole pixels, enlarged if it is small, with the legend on its right."""
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+    from matplotlib.figure import Figure
+    from matplotlib.patches import Patch
+    from PIL import Image
+
+    stride, zoom = -(-max(ids.shape) // PNG_SIDES[1]), -(-PNG_SIDES[0] // max(ids.shape))
+    ids = ids[::stride, ::stride].repeat(zoom, 0).repeat(zoom, 1)
+    colours = dict(sorted({legend.nodata: (0, 0, 0), **legend.colours}.items()))
+    picture = np.array(list(colours.values()), np.uint8)[np.searchsorted(list(colours), ids)]
+
+    labels = {id_: legend.label(id_) for id_ in legend.colours}
+    if (ids == legend.nodata).any():
+        labels[legend.nodata] = "no data or unclassified"
+    figure = Figure(dpi=max(110, max(ids.shape) // 12))
+    canvas = FigureCanvasAgg(figure)
+    patches = [Patch(facecolor=f"#{bytes(colours[id_]).hex()}", edgecolor="black", linewidth=0.5) for id_ in labels]
+    key = figure.legend(patches, [""] * len(labels), loc="upper left", frameon=False, ncols=-(-len(labels) // 30))
+    for text, label in zip(key.get_texts(), labels.values(), strict=True):
+        text.set(text=label, parse_math=False, fontfamily=font_families())
+    figure.set_size_inches(*(np.divide(key.get_window_extent().size, figure.dpi) + 0.2))
+    canvas.draw()
+    drawn = Image.fromarray(np.asarray(canvas.buffer_rgba()))
+
+    page = Image.new("RGB", (ids.shape[1] + drawn.width, max(ids.shape[0], drawn.height)), "white")
+    page.paste(Image.fromarray(picture))
+    page.paste(drawn, (ids.shape[1], 0))
+    page.save(path, "PNG")

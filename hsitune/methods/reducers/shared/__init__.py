@@ -1,0 +1,1 @@
+"""What several reducers have in common."""

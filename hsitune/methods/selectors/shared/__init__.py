@@ -1,0 +1,1 @@
+"""What several selectors have in common."""

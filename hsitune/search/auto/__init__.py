@@ -1,0 +1,1 @@
+"""`space: auto`: where it starts, and what it tries next."""

@@ -1,0 +1,175 @@
+"""What a study keeps of its scene and its plan, so that a report needs none of the files that it started from."""
+
+import io
+import json
+import math
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ruamel.yaml import YAML
+
+from hsitune.data.colours import Colour, class_colours
+from hsitune.data.image import Pixels
+from hsitune.data.labels import to_raster
+from hsitune.data.scene import Scene
+from hsitune.data.sensor import Sensor
+from hsitune.files import write_whole
+from hsitune.methods.selectors.base import Selector
+from hsitune.pipeline.band_selection import BandStudy
+from hsitune.spec.plan import Plan
+from hsitune.spec.schema import HELD_OUT_KEYS
+from hsitune.study.result import Finalist
+from hsitune.workspace import check_format
+
+FORMAT = 2
+PREVIEW_PIXELS = 256 * 256
+INFRARED = (850, 650, 550)  # nanometres shown as red, green and blue
+TRAIN, VALIDATION, TEST, FIRST_FOLD = 1, 2, 3, 4
+
+
+def preview_stride(size: tuple[int, int]) -> int:
+    return math.ceil(math.sqrt(size[0] * size[1] / PREVIEW_PIXELS))
+
+
+def finalist_file(folder: Path, finalist: Finalist, suffix: str) -> Path:
+    """Where a study keeps a finalist's scores (.json) and its small map (.npy)."""
+    return folder / "tested" / f"{finalist.key}{suffix}"
+
+
+@dataclass(frozen=True, eq=False)
+class Preview:
+    spec: dict[str, Any]  # with its defaults filled in
+    plugins: list[str]  # their text, without which their trials could not be described
+    digest: str  # of the cube's values
+    credit: str
+    shape: list[int]  # of the whole cube
+    wavelengths: list[float] | None
+    classes: list[tuple[int, str, Colour]]  # id, name, colour
+    split: dict[str, Any]  # the first one's hash, folds and pixel counts
+    groups: list[dict[str, Any]]  # each one's label, repeat and split
+    shown: list[int]  # the bands of `picture`
+    picture: np.ndarray  # this and the next two are at `preview_stride`
+    labels: np.ndarray
+    sets: np.ndarray  # 0, TRAIN, VALIDATION or TEST; under `nested`, 0 or a fold's number from FIRST_FOLD
+    curves: np.ndarray  # each band's mean and entropy, if the space selects bands
+
+    @property
+    def colours(self) -> dict[int, Colour]:
+        return {id_: colour for id_, _, colour in self.classes}
+
+    @property
+    def titles(self) -> dict[int, str]:
+        return {id_: f"{id_} {name}".strip() for id_, name, _ in self.classes}
+
+    def group_title(self, group: int) -> str:
+        """Such as `model=svm, repeat 2`. Empty if the study has one group."""
+        about = self.groups[group]
+        parts = [f"{key}={value}" for key, value in about["label"].items() if value is not None]
+        return ", ".join(parts + [f"repeat {about['repeat'] + 1}"] * bool(self.groups[-1]["repeat"]))
+
+
+def as_yaml(spec: dict[str, Any]) -> str:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    yaml.dump(spec, text := io.StringIO())
+    return text.getvalue()
+
+
+def write_arrays(path: Path, fields: dict[str, Any]) -> None:
+    """Arrays and plain values in one file, with no pickle."""
+    arrays: dict[str, Any] = {name: value for name, value in fields.items() if isinstance(value, np.ndarray)}
+    plain = {"format": FORMAT} | {name: value for name, value in fields.items() if name not in arrays}
+    np.savez_compressed(content := io.BytesIO(), plain=np.frombuffer(json.dumps(plain).encode(), np.uint8), **arrays)
+    write_whole(path, content.getvalue())
+
+
+def read_arrays(path: Path) -> dict[str, Any]:
+    with np.load(path) as stored:
+        arrays = dict(stored)
+    plain = json.loads(arrays.pop("plain").tobytes())
+    check_format(plain.pop("format", None), FORMAT, str(path))
+    return plain | arrays
+
+
+def read_preview(folder: Path) -> Preview | None:
+    """None if the study stopped before it had written one."""
+    return Preview(**read_arrays(path)) if (path := folder / "preview.npz").exists() else None
+
+
+def save_preview(plan: Plan, folder: Path) -> None:
+    scene, split, labels, stride = plan.scene, plan.splits[0], plan.labels, preview_stride(plan.scene.size)
+    # Row by row, since a file on disk would read everything between the rows as well.
+    rows = [scene.physical(slice(row, row + 1))[0, ::stride].copy() for row in range(0, scene.size[0], stride)]
+    small = Scene(np.stack(rows), scene.wavelengths)
+    shown = _shown_bands(plan.survey.sensor)
+
+    def painted(*layers: tuple[Pixels, Any]) -> np.ndarray:
+        """Every pixel marks its cell, so that lone ones stay visible."""
+        cells = np.zeros(small.size, np.int32)
+        for pixels, value in layers:
+            cells[pixels.rows // stride, pixels.columns // stride] = value
+        return cells
+
+    labelled = Pixels.of(labels.ids)
+    sets = [(split.test, TEST), (split.train, TRAIN), *[(split.validation, VALIDATION)] * (len(split.folds) == 1)]
+    if split.nested:
+        sets = [(split.train[held], FIRST_FOLD + fold) for fold, (_, held) in enumerate(split.folds)]
+    colours = class_colours(split.train.labels, labels.colours)  # as in the model's own maps
+    colours = class_colours(np.unique(labelled.labels), labels.colours | colours)
+    counts = {"train": len(split.train), "validation": len(split.validation), "test": len(split.test)}
+    preview = Preview(
+        spec=_resolved(plan),
+        plugins=plan.plugins,
+        digest=plan.survey.digest,
+        credit=scene.credit,
+        shape=list(map(int, scene.cube.shape)),
+        wavelengths=list(map(float, scene.wavelengths)) if scene.wavelengths else None,
+        classes=[(id_, labels.names.get(id_, ""), colour) for id_, colour in colours.items()],
+        split={"hash": plan.split_hash(0), "folds": len(split.folds)} | counts,
+        groups=[{"label": group.label, "repeat": group.repeat, "split": group.split} for group in plan.groups],
+        shown=shown,
+        picture=_stretched(small.cube[:, :][..., shown], plan.survey.valid[::stride, ::stride]),
+        labels=painted((labelled, to_raster(labelled.labels))),
+        sets=painted(*sets),
+        curves=_curves(plan, small),
+    )
+    write_arrays(folder / "preview.npz", vars(preview))
+
+
+def _resolved(plan: Plan) -> dict[str, Any]:
+    spec = plan.spec.model_dump(mode="json", exclude_none=True)
+    # A key that is absent from `data` means "as the file says", which no default can stand for.
+    spec["data"] = [data.model_dump(mode="json", exclude_unset=True) for data in plan.spec.data]
+    if plan.splits[0].nested:
+        spec["split"] = {key: value for key, value in spec["split"].items() if key not in HELD_OUT_KEYS}
+    return spec
+
+
+def _shown_bands(sensor: Sensor) -> list[int]:
+    """Colour infrared where the sensor has it, and otherwise three bands spread over its range."""
+    kept = np.array(sensor.kept)
+    if sensor.wavelengths:
+        distances = np.abs(np.array(sensor.wavelengths)[kept, None] - INFRARED)
+        if distances.min(0).max() < 60:
+            return kept[distances.argmin(0)].tolist()
+    return kept[np.round(np.array([0.6, 0.3, 0.1]) * (len(kept) - 1)).astype(int)].tolist()
+
+
+def _stretched(values: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    picture = np.full(values.shape, 255, np.uint8)
+    if len(measured := values[valid].astype(np.float64)):
+        low, high = np.percentile(measured, [2, 98], axis=0)
+        picture[valid] = 255 * np.clip((measured - low) / np.where(high > low, high - low, 1), 0, 1)
+    return picture
+
+
+def _curves(plan: Plan, small: Scene) -> np.ndarray:
+    reducers = [option.method for block in plan.space.blocks for option in block.options["reduce"]]
+    stride = preview_stride(plan.scene.size)
+    if not any(issubclass(method, Selector) for method in reducers) or plan.survey.valid[::stride, ::stride].sum() < 16:
+        return np.empty((2, 0))
+    dropped = tuple(sorted(set(range(small.bands)) - set(plan.survey.sensor.kept)))
+    curves = BandStudy(replace(small, bad_bands=dropped)).curves
+    return np.stack([curves.mean, curves.entropy])

@@ -1,0 +1,114 @@
+"""What `hsitune.run` returns and `--json` prints. Scores are fractions."""
+
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from hsitune.data.splits.split import digest
+from hsitune.pipeline.blend import Blend
+from hsitune.study.scores import Scores
+from hsitune.study.trials import Trial
+
+FORMAT = 2
+
+
+class Counts(BaseModel):
+    complete: int
+    pruned: int
+    failed: int
+
+
+class SplitSummary(BaseModel):
+    protocol: str
+    hash: str
+    train: int  # validation pixels included
+    validation: int
+    folds: int
+    test: int
+    window: int
+    overlap: float  # the share of test windows that share a pixel with a training window
+    position_only_oa: float  # from giving each test pixel its nearest training pixel's label
+    within_field: list[int]  # classes tested on a field that they were also trained on
+    scattered: bool = False  # the labels are points rather than fields
+
+
+class Finalist(BaseModel):
+    """The best of a group: one trial, or a blend of several."""
+
+    trial: int  # the best member, whose `params` and `epoch` these are
+    params: dict[str, Any]
+    epoch: int
+    members: list[int]
+    validation: dict[str, float]
+    costs: dict[str, float]
+    blend: Blend | None = None  # of the members; in format 1 they are averaged, uncalibrated
+
+    @property
+    def key(self) -> str:
+        return digest(np.array(self.members), *([repr(self.blend)] if self.blend else []))
+
+
+class Baseline(BaseModel):
+    """The untuned first trial, and what the winner gains on it over the same validation pixels."""
+
+    trial: int
+    params: dict[str, Any]
+    validation: dict[str, float]
+    gain: float  # in OA
+    noise: float  # half the width of the gain's 95% interval, taking whole fields as the sample
+    fields: int  # how many of equal size the validation pixels are worth
+    exceeds_noise: bool
+    rivals: int = 0  # the other trials of its group
+
+
+class Tested(BaseModel):
+    """A group's finalist, refitted and tested."""
+
+    group: int
+    label: dict[str, Any]
+    repeat: int
+    finalist: Finalist
+    test: Scores
+    window: int
+    size: int  # numbers in the model: a network's parameters
+    train_seconds: float
+    test_seconds: float
+    mapped: dict[int, float] = {}  # each class's share of the map
+    factors: tuple[float, ...] = ()  # that correct the classes' odds, beyond the finalist's own
+
+
+class Promotion(BaseModel):
+    version: int
+    alias: str  # champion or challenger
+    reason: str
+
+
+class Result(BaseModel):
+    format: int = FORMAT
+    name: str
+    study: str
+    workspace: str
+    objectives: list[str]
+    trials: Counts
+    search_seconds: float
+    best: Finalist
+    baseline: Baseline | None = None
+    test: Scores
+    times_tested: int  # how many models this workspace has scored on this test set
+    final_fit: str  # `all`: the registered model was refitted on every label after the test
+    fitted_on: int | None = None  # the labelled pixels behind the registered model; unknown in format 1
+    mapped: dict[int, float] = {}  # each class's share of the map
+    split: SplitSummary
+    model: str = ""  # models:/NAME/VERSION
+    promotion: Promotion | None = None
+    comparison: list[Tested] = []  # every group and repeat, if there are several
+    pareto: list[Finalist] = []  # with several objectives: the front, best score first
+    notes: list[str] = []
+    advice: list[str] = []  # what limited the search
+    history: list[Trial] = Field(default=[], exclude=True, repr=False)
+
+    @property
+    def refitted(self) -> bool:
+        """Whether the registered model is another than the one that was tested."""
+        return self.final_fit == "all" and self.split.protocol != "nested"

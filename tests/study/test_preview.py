@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+
+from hsitune.errors import UserError
+from hsitune.spec.plan import make_plan
+from hsitune.study import preview
+from tests.scenes import write_scene
+
+
+def test_a_thinned_preview_of_scenes_on_disk_keeps_lone_pixels_and_no_data(tmp_path, monkeypatch):
+    monkeypatch.setattr("hsitune.data.lazy.IN_MEMORY_BYTES", 0)
+    spec = write_scene(tmp_path, {"reduce": {"uniform": {"n_bands": 3}}, "model": "knn"}, size=(300, 301), field=50)
+    cube = np.load(tmp_path / "cube.npy")
+    cube[:10] = np.nan
+    np.save(tmp_path / "cube.npy", cube)
+    np.save(tmp_path / "other.npy", cube + 0.1)
+    first = spec["data"] | {"drop_bands": [0]}
+    plan = make_plan(spec | {"data": [first, first | {"cube": str(tmp_path / "other.npy")}]})
+    preview.save_preview(plan, tmp_path)
+
+    stored, stride, train = (
+        preview.read_preview(tmp_path),
+        preview.preview_stride(plan.scene.size),
+        plan.splits[0].train,
+    )
+    valid = plan.survey.valid[::stride, ::stride]
+    assert stride > 1
+    assert stored.sets.shape == valid.shape
+    assert np.isin(
+        stored.sets[train.rows // stride, train.columns // stride], (preview.TRAIN, preview.VALIDATION)
+    ).all()
+    assert (stored.picture[~valid] == 255).all()
+    assert stored.picture[valid].std() > 30
+    assert np.isnan(stored.curves[0]).tolist() == [True] + [False] * 11
+
+    monkeypatch.setattr(preview, "FORMAT", 0)
+    with pytest.raises(UserError, match="Upgrade hsitune"):
+        preview.read_preview(tmp_path)
