@@ -145,4 +145,6 @@ def load(model: str, workspace: str | Path | None = None) -> Model:
     version = find_version(connect(home), model)
     with TemporaryDirectory() as scratch:
         folder = download_artifacts(version.source, dst_path=scratch, tracking_uri=tracking_uri(home))
-        return Model.load(Path(folder) / "data" / FOLDER)
+        loaded = Model.load(Path(folder) / "data" / FOLDER)
+    loaded.origin = f"models:/{version.name}/{version.version}"
+    return loaded
