@@ -52,6 +52,7 @@ def write_cube(path: str | Path, scene: Scene, bands: Sequence[int]) -> None:
         scene,
         cube=LazyArray((*scene.size, len(picked)), dtype, read),
         wavelengths=scene.wavelengths and tuple(scene.wavelengths[band] for band in picked),
+        fwhm=scene.fwhm and tuple(scene.fwhm[band] for band in picked),
         bad_bands=tuple(place for place, band in enumerate(picked) if band in scene.bad_bands),
         nodata=nodata,
         scale=factor(scene.units.scale[picked], 1),
@@ -128,6 +129,7 @@ def _write_envi(path: Path, scene: Scene, parts: Strips, sources: Sequence[int])
         "band names": braced([f"Band {band}" for band in sources]),
         "wavelength units": scene.wavelengths and "Nanometers",
         "wavelength": scene.wavelengths and braced(scene.wavelengths),
+        "fwhm": scene.fwhm and braced(scene.fwhm),
         "bbl": braced([int(band not in scene.bad_bands) for band in range(scene.bands)]),
     }
     text = "ENVI\n" + "".join(f"{key} = {value}\n" for key, value in fields.items() if value is not None)

@@ -18,9 +18,11 @@ from hsitune.data.formats.metadata import (
     is_spectral,
     lowered,
     nanometres,
+    widths,
 )
 
 _GOOD = re.compile(r"^(bbl|bad[_ ]?bands?[_ ]?list|(good|valid)[_ ]?(wave\w*|bands?))$", re.IGNORECASE)
+_FWHM = re.compile(r"fwhm", re.IGNORECASE)
 
 Listed = tuple[str, np.ndarray, str]  # a name, values and their unit
 
@@ -82,4 +84,5 @@ def band_facts(found: Sequence[Variable], cube: Variable, axis: int) -> dict[str
         notes.append(f"The file's {table} is not one list of wavelengths, and is ignored.")
     flags = (values for _, values, _ in _lists(found, cube, _GOOD) if len(values) == bands and set(values) <= {0, 1})
     bad = np.flatnonzero(next(flags, np.ones(bands)) == 0)
-    return {"wavelengths": centres, "bad_bands": tuple(bad.tolist()), "notes": tuple(notes)}
+    fwhm = next(filter(None, (widths(values, centres) for _, values, _ in _lists(found, cube, _FWHM))), None)
+    return {"wavelengths": centres, "fwhm": fwhm, "bad_bands": tuple(bad.tolist()), "notes": tuple(notes)}

@@ -211,7 +211,7 @@ def read(header: Header, binary: Path) -> Scene:
             extra = gdal.read(binary, driver="ENVI")
             if extra.bands < scene.bands:  # one is alpha
                 return extra
-            facts = ("wavelengths", "bad_bands", "nodata", "mask")
+            facts = ("wavelengths", "fwhm", "bad_bands", "nodata", "mask")
             scene = overlaid(scene, {name: getattr(extra, name) for name in facts})
             if not any(key.startswith(("data gain", "data offset", "data refl", "reflectance")) for key in fields):
                 scene = replace(scene, scale=extra.scale, offset=extra.offset)

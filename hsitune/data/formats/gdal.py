@@ -282,6 +282,8 @@ def _fields(bands: list[tuple[Any, int]]) -> dict[str, str]:
             fields |= {"wavelength": ",".join(centres)} | ({"wavelength units": units} if units else {})
     elif "wavelength" not in fields:
         fields |= named
+    if all(breadths := [band.get("fwhm", band.get("fwhm um", "")) for band in each]):
+        fields["fwhm"] = ",".join(breadths)
     if all("bbl" in band for band in each):
         fields["bbl"] = ",".join(band["bbl"] for band in each)
     scales, offsets = _each(bands, "scales"), _each(bands, "offsets")

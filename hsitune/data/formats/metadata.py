@@ -140,6 +140,15 @@ def nanometres(values: Sequence[Any] | np.ndarray, units: str = "") -> tuple[flo
     return tuple(centres.tolist()) if np.isfinite(centres).all() else None
 
 
+def widths(values: Sequence[float] | np.ndarray, centres: Sequence[float] | None) -> tuple[float, ...] | None:
+    """The bands' FWHM in nanometres. Files seldom give its unit, and no band is as narrow as a tenth of its spacing."""
+    found = as_numbers(values)
+    if not centres or len(found) != len(centres) or len(found) < 2 or not (np.isfinite(found) & (found > 0)).all():
+        return None
+    in_micrometres = np.median(found) < min(0.5, np.median(np.abs(np.diff(centres))) / 10)
+    return tuple(np.round(found * (1000 if in_micrometres else 1), 4).tolist())
+
+
 def overlaid(scene: Scene, facts: Mapping[str, Any]) -> Scene:
     """With whatever a second file says about it."""
     stated = {name: fact for name, fact in facts.items() if fact not in (None, ())}
@@ -204,6 +213,7 @@ def band_facts(fields: Mapping[str, str], bands: int) -> dict[str, Any]:
     bad.update(np.flatnonzero(gains == 0).tolist() if gains.any() else ())
     return calibration((gains if gains.any() else np.ones(1)) / divisor, offsets / divisor, bands) | {
         "wavelengths": centres,
+        "fwhm": widths(listed("fwhm") or (), centres),
         "bad_bands": tuple(sorted(bad)),
         "notes": tuple(notes),
     }

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 from hsitune.data import limits
 from hsitune.data.formats import rasters
 from hsitune.data.formats.detect import File, locate, reading
-from hsitune.data.formats.metadata import calibration, nanometres
+from hsitune.data.formats.metadata import calibration, nanometres, widths
 from hsitune.data.scene import Scene
 from hsitune.errors import UserError
 
@@ -30,6 +30,7 @@ def read(file: File, size: tuple[int, ...] | None) -> Scene | None:
         listed = root.findall(".//{*}bandCharacterisation/{*}bandID")
         listed.sort(key=lambda band: int(band.get("number", 0)))
         centres, gains, offsets = ([float(band.findtext(f"{{*}}{tag}") or 0) for band in listed] for tag in _BAND)
+        fwhm = [float(band.findtext("{*}FWHMOfBand") or 0) for band in listed]
         spreads = [float(each.text or 1) for each in root.iterfind(".//{*}bandStatistics/{*}bandID/{*}stdDeviation")]
         background = float(text) if (text := root.findtext(".//{*}backgroundValue")) else None
     if not listed:  # another sensor's, named alike
@@ -45,6 +46,7 @@ def read(file: File, size: tuple[int, ...] | None) -> Scene | None:
     return replace(
         scene,
         wavelengths=nanometres(centres, "nm") or scene.wavelengths,
+        fwhm=widths(fwhm, centres) or scene.fwhm,
         bad_bands=tuple(sorted({*scene.bad_bands, *empty})),
         nodata=background if scene.nodata is None else scene.nodata,
         **(calibration(gains, offsets, scene.bands) if any(gains) else {}),

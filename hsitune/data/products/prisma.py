@@ -10,7 +10,7 @@ from hsitune.data import lazy, limits
 from hsitune.data.formats import containers, gdal
 from hsitune.data.formats.containers import Variable, as_text
 from hsitune.data.formats.detect import File
-from hsitune.data.formats.metadata import as_numbers, calibration, nanometres
+from hsitune.data.formats.metadata import as_numbers, calibration, nanometres, widths
 from hsitune.data.scene import Georeference, Scene
 from hsitune.errors import UserError
 
@@ -30,7 +30,7 @@ def read(file: File, size: tuple[int, ...] | None) -> Scene | None:
         raise UserError(f"In {file.path}, {cubes[0]} and {cubes[-1]} differ in size. Name one after a colon.")
     shape = *cubes[0].shape[::2], sum(cube.shape[1] for cube in cubes)
     limits.check_shape(file.path, shape, np.dtype(cubes[0].dtype).itemsize)
-    centres, good, gains, offsets = np.concatenate([_bands(file, cube) for cube in cubes], axis=1)
+    centres, fwhm, good, gains, offsets = np.concatenate([_bands(file, cube) for cube in cubes], axis=1)
     # A channel that is switched off has a wavelength of 0, and no values.
     order = [band for band in np.argsort(centres, kind="stable").tolist() if centres[band] > 0]
     limits.check_shape(file.path, (*shape[:2], len(order)), 1)
@@ -39,13 +39,14 @@ def read(file: File, size: tuple[int, ...] | None) -> Scene | None:
         nanometres(centres[order], "nm"),
         tuple(np.flatnonzero(good[order] == 0).tolist()),
         nodata=0,
+        fwhm=widths(fwhm[order], centres[order].tolist()),
         georeference=_grid(cubes[0].inherited) if "PRS_L2D" in cubes[0].name else None,
         **calibration(gains[order], offsets[order], len(order)),
     )
 
 
 def _bands(file: File, cube: Variable) -> np.ndarray:
-    """Each band's wavelength, flag, gain and offset."""
+    """Each band's wavelength, width, flag, gain and offset."""
     detector, bands = cube.leaf[:4].capitalize(), cube.shape[1]
 
     def stated(name: str, default: Any) -> np.ndarray:
@@ -54,10 +55,13 @@ def _bands(file: File, cube: Variable) -> np.ndarray:
     centres, good = stated("List_Cw_{}", ()), stated("List_Cw_{}_Flags", np.ones(bands))
     if not len(centres) == len(good) == bands:
         raise UserError(f"In {file.path}, List_Cw_{detector} does not list the {bands} bands of {cube}. Get it again.")
+    fwhm = listed if len(listed := stated("List_Fwhm_{}", ())) == bands else np.zeros(bands)
     low, high = stated("L2Scale{}Min", 0), stated("L2Scale{}Max", 65535)
     if "PRS_L1" in cube.name:
-        return np.array(np.broadcast_arrays(centres, good, 1 / stated("ScaleFactor_{}", 1), -stated("Offset_{}", 0)))
-    return np.array(np.broadcast_arrays(centres, good, (high - low) / 65535, low))
+        gain, offset = 1 / stated("ScaleFactor_{}", 1), -stated("Offset_{}", 0)
+    else:
+        gain, offset = (high - low) / 65535, low
+    return np.array(np.broadcast_arrays(centres, fwhm, good, gain, offset))
 
 
 def _grid(about: Mapping[str, Any]) -> Georeference | None:
