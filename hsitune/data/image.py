@@ -1,5 +1,6 @@
 """What the stages of a pipeline work on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -45,6 +46,7 @@ class Image:
     values: np.ndarray  # rows × columns × bands, float32, finite
     valid: np.ndarray  # rows × columns, bool
     lidar: np.ndarray | None = None  # rows × columns × channels, float32, finite
+    sheets: np.ndarray | None = None  # rows × columns: which unrelated rectangle, from 1. No window may see two
 
     @classmethod
     def of(cls, values: np.ndarray, lidar: np.ndarray | None = None) -> Self:
@@ -61,6 +63,20 @@ class Image:
 
     def with_values(self, values: np.ndarray) -> Self:
         return replace(self, values=np.ascontiguousarray(values, np.float32))
+
+    def sheetwise(self, stage: Callable[["Image"], "Image"]) -> "Image":
+        """A stage that looks at neighbours, applied to each sheet alone."""
+        from scipy.ndimage import find_objects
+
+        if self.sheets is None or len(boxes := [box for box in find_objects(self.sheets) if box]) < 2:
+            return stage(self)
+        for box in boxes:
+            lidar = None if self.lidar is None else self.lidar[box]
+            part = stage(Image(np.ascontiguousarray(self.values[box]), self.valid[box], lidar)).values
+            if box is boxes[0]:
+                values = np.zeros((*self.valid.shape, part.shape[2]), np.float32)
+            values[box] = part
+        return replace(self, values=values)
 
     def sample(self, limit: int | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Rows and columns of the valid pixels, or of a fixed random `limit` of them, row by row."""

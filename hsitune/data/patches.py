@@ -8,12 +8,15 @@ from torch import Tensor
 class Patches:
     """Cuts N × channels × side × side patches. For an even side the labelled pixel sits at index side / 2.
 
-    Where a patch covers no-data or leaves the image it mirrors its own other side, and failing that repeats its
+    Where a patch covers no-data or leaves its sheet it mirrors its own other side, and failing that repeats its
     labelled pixel. So every valid pixel can be classified at every patch size, from its own window alone.
     """
 
-    def __init__(self, values: np.ndarray, valid: np.ndarray, side: int, device: str = "cpu") -> None:
+    def __init__(
+        self, values: np.ndarray, valid: np.ndarray, side: int, device: str = "cpu", sheets: np.ndarray | None = None
+    ) -> None:
         self.side = side
+        self.sheets = None if sheets is None else torch.from_numpy(sheets.astype(np.int32).ravel()).to(device)
         # torch warns of a read-only array, such as the image that workers share.
         self.values = torch.from_numpy(np.require(values, requirements=["C", "W"])).flatten(0, 1).to(device)
         index = np.where(valid, np.arange(valid.size).reshape(valid.shape), -1)
@@ -30,9 +33,11 @@ class Patches:
         index = self.index.view(-1)
         offsets = self.offsets[torch.randint_like(corners, 8)] if augment else self.offsets[0]
         sources = index[corners[:, None] + offsets].view(-1, self.side, self.side)
+        centres = index[corners + self.side // 2 * (self.index.shape[1] + 1)][:, None, None]
+        if self.sheets is not None:
+            sources = torch.where(self.sheets[sources] == self.sheets[centres], sources, -1)
         for axis in (1, 2):
             sources = torch.where(sources < 0, sources.flip(axis), sources)
-        centres = index[corners + self.side // 2 * (self.index.shape[1] + 1)]
-        sources = torch.where(sources < 0, centres[:, None, None], sources)
+        sources = torch.where(sources < 0, centres, sources)
         pixels = self.values.index_select(0, sources.view(-1))
         return pixels.view(len(corners), self.side, self.side, -1).permute(0, 3, 1, 2)

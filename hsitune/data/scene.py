@@ -48,10 +48,17 @@ class Scene:
     offset: Factor = None
     mask: Cube | None = None  # rows × columns × 1: an alpha band or the like, which is 0 where there is no data
     fwhm: tuple[float, ...] | None = None  # each band's full width at half maximum, in nanometres
+    name: str = ""  # of one image among several
+    sheets: np.ndarray | None = None  # as `Image.sheets`, where it holds unrelated images
 
     @property
     def size(self) -> tuple[int, int]:
         return self.cube.shape[0], self.cube.shape[1]
+
+    @property
+    def pixels(self) -> int:
+        """How many its files cover."""
+        return sum(rows * columns for _, rows, columns in self.parts) or self.size[0] * self.size[1]
 
     @property
     def bands(self) -> int:
@@ -68,6 +75,9 @@ class Scene:
     def shown(self, rows: slice, columns: slice) -> np.ndarray | bool:
         """Where the file's mask lets a window through."""
         return True if self.mask is None else self.mask[rows, columns][..., 0] != 0
+
+    def sheets_in(self, rows: slice, columns: slice) -> np.ndarray | None:
+        return None if self.sheets is None else self.sheets[rows, columns]
 
     def measured(self, rows: slice = slice(None), columns: slice = slice(None)) -> np.ndarray:
         """A window of stored values as float32, with NaN for no-data."""

@@ -91,7 +91,7 @@ class Pipeline:
         def smooth() -> tuple[Filter, Image]:
             smoother = type(self.filter)(**self.filter.params)
             smoother.fit(reduced)
-            return smoother, smoother.apply(reduced)
+            return smoother, reduced.sheetwise(smoother.apply)
 
         reduce_key = digest(fit_key, json.dumps(late))
         self.reduce, reduced = cache.stage(reduce_key, reduce)

@@ -131,6 +131,7 @@ def legend(path: Path, key: str | None = None, encoding: str | None = None) -> t
     band = ElementTree.fromstring(text)
     tags = {item.get("key", ""): item.text or "" for item in band.iter("MDI")}
     names = dict(enumerate(items(tags.get("CLASS_NAMES", tags.get("class_names", "")))))
+    names |= {int(key[6:]): name for key, name in tags.items() if re.fullmatch(r"CLASS_\d{1,10}", key)}
     names |= {place: entry.text or "" for place, entry in enumerate(band.iter("Category"))}
     colours = {
         place: (int(entry.attrib["c1"]), int(entry.attrib["c2"]), int(entry.attrib["c3"]))

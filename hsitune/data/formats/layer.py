@@ -16,6 +16,7 @@ _CLASS_LIKE = re.compile(
 _CLASS = re.compile(r"(class(ification|e)?|klasse|clase)[ _.]?(id|name|code|value)?", re.I)
 _BOOKKEEPING = re.compile(
     r"(ogc_)?fid|objectid.*|shape_.*|area.*|perimeter|length|gml_id|date|time(stamp)?|observer|surveyor|z"
+    r"|mapped(_nam.*)?|suggested.*|reason|image"
     r"|(ele(v|vation)?|alt(itude)?|accuracy)\b.*"
     r"|(.*[ _.(])?(pct|perc(ent\w*)?|%|size|age|height|conf(idence)?)([ _.)].*)?",
     re.I,
@@ -53,7 +54,8 @@ class Layer:
         twins = [
             name
             for name in self.fields
-            if self.holds(name, str) and self.distinct(name) == self.distinct(numbers) == self.distinct(name, numbers)
+            if self.holds(name, str) and not _BOOKKEEPING.fullmatch(name)
+            if self.distinct(name) == self.distinct(numbers) == self.distinct(name, numbers)
         ]
         return max(twins, key=lambda name: bool(_CLASS_LIKE.search(name) or "name" in name.lower()), default=None)
 

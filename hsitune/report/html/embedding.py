@@ -49,7 +49,7 @@ def embed(folder: Path, result: Result, model: Model, spec: Mapping[str, Any]) -
     leader = model.members[0]
     features, labels = [], []
     for tile in model.tiles(plan.scene, wanted, side=max(48, 2 * model.window)):
-        image = leader.filter.apply(leader.reduce.apply(tile.image))
+        image = leader.reduce.apply(tile.image).sheetwise(leader.filter.apply)
         rows, columns = np.nonzero(tile.wanted)
         labels.append(from_raster(plan.labels.ids[tile.rows, tile.columns][tile.wanted]))
         places = image, rows + tile.margin[0], columns + tile.margin[1]
