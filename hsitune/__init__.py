@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from hsitune.methods.conformance import check_method as check_method
     from hsitune.methods.registry import register as register
     from hsitune.search.run import run as run
-    from hsitune.tracking.registry import load as load
+    from hsitune.tracking.loading import load as load
 
 __version__ = VERSION
 
@@ -24,7 +24,7 @@ _HOMES = {
     "check_method": "hsitune.methods.conformance",
     "register": "hsitune.methods.registry",
     "run": "hsitune.search.run",
-    "load": "hsitune.tracking.registry",
+    "load": "hsitune.tracking.loading",
 }
 __all__ = ["UserError", *_HOMES]
 

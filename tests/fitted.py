@@ -11,7 +11,8 @@ from hsitune.training.context import Context
 def fit_model(plan, params):
     (data,) = plan.training_sets(plan.splits[:1])
     pipeline = refit(params, 1, data, Context(0, "cpu"), Cache())
-    return Model(plan.survey.sensor, tuple(data.classes.tolist()), [pipeline], plan.labels.names, plan.labels.colours)
+    known = tuple(data.classes.tolist()), [pipeline], plan.labels.names, plan.labels.colours
+    return Model(plan.survey.sensor, *known, appearance=plan.survey.appearance)
 
 
 def accuracy(model, plan):

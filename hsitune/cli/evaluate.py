@@ -2,16 +2,20 @@ from typing import Annotated
 
 import typer
 
-from hsitune.cli.options import JsonOption, ModelArgument, WorkspaceOption, print_json
+from hsitune.cli.options import JsonOption, WorkspaceOption, print_json
 from hsitune.cli.scenes import (
+    AdaptOption,
     AxesOption,
     ClassFieldOption,
     EncodingOption,
+    ForceOption,
     GainOption,
     LabelsArgument,
     LidarOption,
+    ModelOrFileArgument,
     NodataOption,
     ResampleOption,
+    TrustOption,
     UnlabelledOption,
     listed_ids,
     model_and_scene,
@@ -19,7 +23,7 @@ from hsitune.cli.scenes import (
 
 
 def command(
-    model: ModelArgument,
+    model: ModelOrFileArgument,
     cube: Annotated[str, typer.Argument(help="The scene, with all its bands.")],
     labels: LabelsArgument,
     lidar: LidarOption = None,
@@ -30,10 +34,14 @@ def command(
     nodata: NodataOption = None,
     axes: AxesOption = None,
     gain: GainOption = None,
+    adapt: AdaptOption = False,
+    force: ForceOption = False,
+    trust: TrustOption = False,
     workspace: WorkspaceOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Score a model on every labelled pixel of another flight."""
+    from hsitune.data.admission import Remedies
     from hsitune.data.source import Source
 
     source = Source(
@@ -47,18 +55,19 @@ def command(
         unlabelled=listed_ids(unlabelled),
         encoding=encoding,
     )
-    fitted, scene = model_and_scene(model, workspace, source, gain)
+    fitted, admission = model_and_scene(model, workspace, source, Remedies(gain, adapt, force), trust)
 
     from hsitune.console import plain_console
     from hsitune.mapping.evaluation import evaluate
+    from hsitune.report.terminal.areas import model_lines
     from hsitune.report.terminal.summary import class_table, headline
 
-    found = evaluate(fitted, scene)
+    found = evaluate(fitted, admission.scene)
     console = plain_console(stderr=as_json)
     console.print(class_table(found.scores))
-    for line in (f"{headline(found.scores)} on {found.pixels:,} pixels", *found.notes):
+    scored = f"{headline(found.scores)} on {found.pixels:,} pixels"
+    for line in (scored, *found.notes, *model_lines(fitted, admission.unfamiliar)):
         console.print(line, soft_wrap=True)
     if as_json:
-        print_json(
-            found.scores.model_dump() | {"pixels": found.pixels, "trained_on": found.trained_on, "notes": found.notes}
-        )
+        about = {"model": fitted.origin, "unfamiliar": admission.unfamiliar, "notes": found.notes}
+        print_json(found.scores.model_dump() | about | {"pixels": found.pixels, "trained_on": found.trained_on})

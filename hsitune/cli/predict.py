@@ -1,21 +1,36 @@
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from hsitune.cli.options import JsonOption, ModelArgument, WorkspaceOption, print_json
-from hsitune.cli.scenes import AxesOption, GainOption, LidarOption, NodataOption, ResampleOption, model_and_scene
+from hsitune.cli.options import JsonOption, WorkspaceOption, print_json
+from hsitune.cli.scenes import (
+    AdaptOption,
+    AxesOption,
+    ForceOption,
+    GainOption,
+    LidarOption,
+    ModelOrFileArgument,
+    NodataOption,
+    ResampleOption,
+    TrustOption,
+    model_and_scene,
+)
 from hsitune.errors import UserError
 
 
 def command(
-    model: ModelArgument,
+    model: ModelOrFileArgument,
     cube: Annotated[str, typer.Argument(help="The scene to map, with all its bands.")],
     output: Annotated[
         Path, typer.Option("--output", "-o", help="The map: .tif (GeoTIFF), .hdr or .img (ENVI), .png or .npy.")
     ],
     probabilities: Annotated[
         Path | None, typer.Option(help="Also write this GeoTIFF, with a band of probabilities for each class.")
+    ] = None,
+    confidence: Annotated[
+        Path | None, typer.Option(help="Also write this GeoTIFF, with the confidence and the unfamiliar ground.")
     ] = None,
     min_confidence: Annotated[
         float, typer.Option(help="Leave a pixel unclassified (no-data) if no class has this probability.")
@@ -28,29 +43,42 @@ def command(
         str | None, typer.Option(help="A label file whose rows and columns lay out a cube stored as bands × pixels.")
     ] = None,
     gain: GainOption = None,
+    adapt: AdaptOption = False,
+    force: ForceOption = False,
+    trust: TrustOption = False,
     address: Annotated[str | None, typer.Option(help="A Ray cluster to map on: HOST:PORT, or auto.")] = None,
     workspace: WorkspaceOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Map a scene, and print each class's area."""
+    """Map a scene, and print each class's mapped pixels."""
+    from hsitune.data.admission import Remedies
     from hsitune.data.source import Source
-    from hsitune.mapping.files import check_outputs
+    from hsitune.mapping.files import Outputs
 
     if not 0 <= min_confidence <= 1:
         raise UserError(f"--min-confidence is a probability from 0 to 1, such as 0.8, not {min_confidence:g}.")
-    check_outputs(output, probabilities, [name for name in (cube, lidar, grid) if name])
+    outputs = Outputs(output, probabilities, confidence)
+    outputs.check([name for name in (cube, lidar, grid) if name])
     source = Source(cube=cube, labels=grid, lidar=lidar, nodata=nodata, axes=axes, resample=resample)
-    fitted, scene = model_and_scene(model, workspace, source, gain)
+    fitted, admission = model_and_scene(model, workspace, source, Remedies(gain, adapt, force), trust)
 
-    from hsitune.cluster.tasks import classifying_on
     from hsitune.console import plain_console
     from hsitune.mapping.maps import map_scene
-    from hsitune.report.terminal.areas import area_table
+    from hsitune.report.terminal.areas import area_table, map_lines
 
-    with classifying_on(address, fitted) as classify:
-        summary = map_scene(fitted, scene, output, probabilities, min_confidence, classify)
+    with _classifying_on(address, fitted) as classify:
+        summary = map_scene(fitted, admission, outputs, min_confidence, classify)
     console = plain_console(stderr=as_json)
     console.print(area_table(summary))
-    console.print(f"Wrote {output}" + (f" and {probabilities}" if probabilities else ""), soft_wrap=True)
+    for line in map_lines(fitted, summary):
+        console.print(line, soft_wrap=True)
     if as_json:
         print_json(summary.model_dump())
+
+
+def _classifying_on(address: str | None, model: Any) -> AbstractContextManager[Any]:
+    if not address:
+        return nullcontext()
+    from hsitune.cluster.tasks import classifying_on  # which imports torch
+
+    return classifying_on(address, model)

@@ -10,10 +10,18 @@ from hsitune.errors import UserError
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from hsitune.data.scene import Scene
+    from hsitune.data.admission import Admission, Remedies
     from hsitune.data.source import Source
     from hsitune.pipeline.model import Model
 
+ModelOrFileArgument = Annotated[
+    str, typer.Argument(help="NAME for its champion, models:/NAME@ALIAS, models:/NAME/3, or a .hsimodel file.")
+]
+TrustOption = Annotated[bool, typer.Option("--trust", help="Run the plug-in code that a .hsimodel file carries.")]
+AdaptOption = Annotated[
+    bool, typer.Option("--adapt", help="Correct another date's gain and haze, from the cube alone.")
+]
+ForceOption = Annotated[bool, typer.Option("--force", help="Map a scene even if it is unlike the training scenes.")]
 LabelsArgument = Annotated[str, typer.Argument(help="A raster, a mask, polygons, a table of points, or regions.")]
 LidarOption = Annotated[str | None, typer.Option(help="A LiDAR raster of the same ground.")]
 ResampleOption = Annotated[
@@ -40,29 +48,24 @@ def listed_ids(text: str | None) -> list[int] | None:
 
 
 def model_and_scene(
-    reference: str, workspace: "Path | None", source: "Source", gain: float | None
-) -> tuple["Model", "Scene"]:
-    """A registered model, and a scene that it can classify."""
+    reference: str, workspace: "Path | None", source: "Source", remedies: "Remedies", trust: bool
+) -> tuple["Model", "Admission"]:
+    """A model, from a file or the registry, and a scene that it can classify. What there is to say goes to stderr."""
     from hsitune.console import plain_console
+    from hsitune.data.admission import admit
     from hsitune.data.source import load_sources
     from hsitune.data.survey import check_values
+    from hsitune.tracking.loading import load
 
-    if gain is not None and not 0 < gain < float("inf"):
-        raise UserError(f"--gain is a number above 0, such as 10000, not {gain:g}.")
-    scene = None if source.labels else load_sources([source])
-    from hsitune.tracking.registry import load  # after the files if it can be, as MLflow takes seconds to import
-
-    model = load(reference, workspace)
+    scene = None if source.labels else load_sources([source])  # first if it can be, as MLflow takes seconds to import
+    model = load(reference, workspace, trust=trust)
     scene = scene or load_sources([replace(source, learned=model.classes)])
-    if gain:
-        model.sensor = replace(model.sensor, scale=model.sensor.scale or 1.0, level=None)
-        model.sensor.check(scene)
-        scene = model.sensor.stored_alike(scene, gain)
-    scene = model.sensor.interpret(scene)
-    notes = list(scene.notes)
-    check_values(model.sensor, scene)
+    admission = admit(model.sensor, model.appearance, scene, remedies)
+    units_settled = model.appearance or remedies.gain or remedies.force
+    check_values(replace(model.sensor, level=None) if units_settled else model.sensor, admission.scene)
+    notes = [*scene.notes, *admission.notes]
     if scene.lidar is not None and not model.sensor.lidar:
         notes.append("The model takes no LiDAR, so that file is not used.")
     for note in notes:
         plain_console(stderr=True).print(note, soft_wrap=True)
-    return model, scene
+    return model, admission

@@ -1,6 +1,6 @@
 """What a model expects of a raw cube, and how a window of one becomes an image."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
@@ -17,6 +17,15 @@ DRIFT = 0.3
 LIDAR_FILLS = (-999, -99999, 32767)
 
 
+class Interpreted(Scene):
+    """A scene whose scale and offset give the values that a model's pipeline is to see. They are not guessed again."""
+
+    @classmethod
+    def of(cls, scene: Scene, scale: Factor, offset: Factor, *notes: str) -> Self:
+        facts = {each.name: getattr(scene, each.name) for each in fields(scene)}
+        return cls(**facts | {"scale": scale, "offset": offset, "notes": (*scene.notes, *notes)})
+
+
 @dataclass(frozen=True)
 class Sensor:
     bands: int  # in the file
@@ -30,6 +39,8 @@ class Sensor:
     low: tuple[float, ...] = ()  # the ordinary range of each kept band, and then of each LiDAR channel
     high: tuple[float, ...] = ()
     physical: bool = True  # a model of format 1 sees stored values, and keeps the no-data rules of its release
+    fwhm: tuple[float, ...] | None = None
+    pixel: float | None = None  # its side, in metres
 
     def fitted(self, channels: np.ndarray) -> Self:
         """With the level and ranges of some valid pixels × (kept bands and LiDAR channels)."""
@@ -42,16 +53,20 @@ class Sensor:
         scale = np.multiply(self.scale or 1, gain)
         return replace(scene, scale=factor(scale, np.nan), offset=self.offset)
 
-    def interpret(self, scene: Scene) -> Scene:
+    def interpret(self, scene: Scene, gain: float | None = None, strict: bool = True) -> Interpreted:
         """The scene as this sensor is to read it, or a refusal.
 
-        Units that only one side states may or may not be the other's. The reading most like training is taken.
+        Units that only one side states may or may not be the other's. The reading most like training is taken,
+        and with `strict` refused if even that is far off. A `gain` settles the units.
         """
-        if not self.physical:
-            return self._as_first_read(scene)
-        self.check(scene)
-        if not self.level or scene.states_units == bool(self.scale or self.offset):
+        if isinstance(scene, Interpreted):
             return scene
+        if not self.physical:
+            return self._as_first_read(scene, gain)
+        self.check(scene)
+        scene = self.stored_alike(scene, gain) if gain else scene
+        if gain or not self.level or scene.states_units == bool(self.scale or self.offset):
+            return Interpreted.of(scene, scene.scale, scene.offset)
         readings: dict[str, tuple[Factor, Factor]]
         if scene.states_units:
             shift = factor(scene.units.offset / scene.units.scale, 0)
@@ -71,10 +86,9 @@ class Sensor:
             name: Look.of(Units.of(self.bands, *units).apply(sample.copy(), kept)) for name, units in readings.items()
         }
         best = min(readings, key=lambda name: looks[name].distance(ours))
-        if apart(looks[best].level, ours.level) > np.log(BRIGHTNESS_RATIO):
+        if strict and apart(looks[best].level, ours.level) > np.log(BRIGHTNESS_RATIO):
             raise self.other_units(looks[best].level, level_of(sample))
-        scale, offset = readings[best]
-        return replace(scene, scale=scale, offset=offset, notes=(*scene.notes, f"{fault} {best}."))
+        return Interpreted.of(scene, *readings[best], f"{fault} {best}.")
 
     def other_units(self, level: float, stored: float) -> UserError:
         """For a scene at this level, whose stored values are at that one."""
@@ -86,38 +100,51 @@ class Sensor:
             f"units differ. Give the factor between them, such as --gain {gain:g}."
         )
 
-    def _as_first_read(self, scene: Scene) -> Scene:
-        """Release 0.1.0 took alpha for a band, could take flags for wavelengths, and misread some scale factors."""
+    def _as_first_read(self, scene: Scene, gain: float | None) -> Interpreted:
+        """Release 0.1.0 took alpha for a band, and misread some scale factors."""
         if scene.mask is not None and scene.bands + 1 == self.bands:
             scene = replace(scene, cube=joined([scene.cube, scene.mask]), wavelengths=None, offset=None)
-        self.check(replace(scene, wavelengths=None) if set(self.wavelengths or ()) <= {0, 1000} else scene)
-        gain = float(self.units(scene).scale[0])
+        self.check(scene)
+        if gain:
+            return Interpreted.of(scene, gain, None)
+        ours, theirs = self.scale, scene.scale
+        gain = theirs / ours if isinstance(ours, float | int) and isinstance(theirs, float | int) else 1
         if self.level and apart(gain, 1) >= np.log(100):
             level = level_of(scene.sample[:, list(self.kept)])
             if apart(level, self.level) < apart(level * gain, self.level) - np.log(10):
-                scene = replace(scene, scale=self.scale)
+                gain = 1
         if scene.offset or isinstance(scene.scale, tuple):
             note = "The model is from hsitune 0.1.0, which kept no offset or band gains. Its map holds only if this "
             note += "cube is stored like the training cube: train it again to lift that."
-            scene = replace(scene, notes=(*scene.notes, note))
-        return scene
+            return Interpreted.of(scene, gain, None, note)
+        return Interpreted.of(scene, gain, None)
+
+    @property
+    def centres(self) -> tuple[float, ...] | None:
+        """Its wavelengths, unless they are the flags that release 0.1.0 could take for them."""
+        return None if set(self.wavelengths or ()) <= {0, 1000} else self.wavelengths
+
+    def drifted(self, scene: Scene) -> bool:
+        """Of a scene with as many bands: whether any that the pipeline sees lies elsewhere in the spectrum."""
+        if not (self.centres and scene.wavelengths and self.bands > 1):
+            return False
+        drift = np.abs(np.subtract(self.centres, scene.wavelengths))[list(self.kept)]
+        return bool(drift.max() > DRIFT * np.median(np.abs(np.diff(self.centres))))
 
     def check(self, scene: Scene) -> None:
-        """Refuse a scene that another sensor recorded."""
+        """Refuse a scene with other bands or LiDAR channels."""
         if scene.bands != self.bands:
             remedy = "Give a cube from the same sensor, as rows × columns × bands and with no band removed."
+            if self.centres and not scene.wavelengths:
+                remedy += " A cube that states its wavelengths would be resampled."
             if self.bands in scene.size:
                 remedy += " If its axes are in another order, name it, as in --axes bands,rows,columns."
             raise UserError(f"The cube has {scene.bands} bands, but the model was trained on {self.bands}. {remedy}")
-        if self.wavelengths and scene.wavelengths and self.bands > 1:
-            ours, theirs = np.array(self.wavelengths), np.array(scene.wavelengths)
-            band = max(self.kept, key=lambda band: abs(ours[band] - theirs[band]))
-            if abs(ours[band] - theirs[band]) > DRIFT * np.median(np.abs(np.diff(ours))):
-                raise UserError(
-                    f"The cube's wavelengths differ from the model's: band {band} is at {theirs[band]:g} nm, not "
-                    f"{ours[band]:g} nm (the cube spans {theirs.min():g} to {theirs.max():g} nm, the model "
-                    f"{ours.min():g} to {ours.max():g} nm). Resample the cube, or train a model on this sensor."
-                )
+        if self.centres and scene.wavelengths and self.drifted(scene):
+            raise UserError(
+                f"The cube's wavelengths differ from the model's: it spans {min(scene.wavelengths):g} to "
+                f"{max(scene.wavelengths):g} nm, the model {min(self.centres):g} to {max(self.centres):g} nm."
+            )
         channels = 0 if scene.lidar is None else scene.lidar.shape[2]
         if self.lidar and not channels:
             raise UserError(f"The model needs LiDAR with {self.lidar} channel(s), and got none. Give it with --lidar.")
@@ -133,10 +160,9 @@ class Sensor:
 
     def image(self, stored: np.ndarray, scene: Scene, rows: slice, columns: slice) -> Image:
         """The same, of a window that has been read already."""
-        kept, fill = list(self.kept), self.fill(scene)
+        kept = list(self.kept)
         values = as_float32(stored if len(kept) == self.bands else stored.take(kept, axis=-1))
-        nodata = self.nodata if scene.nodata is None else scene.nodata
-        valid = ~(fill.values(values, nodata).any(-1) | fill.pixels(values, kept))
+        valid = self._measured(values, scene)
         if self.physical:
             valid &= scene.shown(rows, columns)
         lidar = None
@@ -144,20 +170,20 @@ class Sensor:
             lidar = as_float32(scene.lidar[rows, columns])
             valid &= ~(FIRST_RULES.values(lidar, None) | (np.isin(lidar, LIDAR_FILLS) & self.physical)).any(-1)
             _tame(lidar, valid, self.low[len(kept) :], self.high[len(kept) :])
-        _tame(self.units(scene).apply(values, kept), valid, self.low[: len(kept)], self.high[: len(kept)])
+        _tame(scene.units.apply(values, kept), valid, self.low[: len(kept)], self.high[: len(kept)])
         return Image(values, valid, lidar)
+
+    def sample(self, scene: Scene) -> np.ndarray:
+        """Valid pixels × kept bands from all over the scene, as stored."""
+        values = scene.sample[:, list(self.kept)]
+        return values[self._measured(values, scene)]
+
+    def _measured(self, values: np.ndarray, scene: Scene) -> np.ndarray:
+        fill, nodata = self.fill(scene), self.nodata if scene.nodata is None else scene.nodata
+        return ~(fill.values(values, nodata).any(-1) | fill.pixels(values, list(self.kept)))
 
     def fill(self, scene: Scene) -> Fill:
         return scene.fill if self.physical else FIRST_RULES
-
-    def units(self, scene: Scene) -> Units:
-        """What turns the scene's stored values into those that the pipeline sees."""
-        if self.physical:
-            return scene.units
-        ours, theirs = self.scale, scene.scale
-        if not (isinstance(ours, float | int) and isinstance(theirs, float | int)):
-            return Units.of(self.bands)
-        return Units.of(self.bands, theirs / ours)
 
 
 def _tame(values: np.ndarray, valid: np.ndarray, low: tuple[float, ...], high: tuple[float, ...]) -> None:

@@ -1,11 +1,14 @@
 """One pass over a scene, to find its usable bands and pixels."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from hsitune.data.appearance import Appearance
 from hsitune.data.fill import Fill, as_float32
+from hsitune.data.pixel_size import pixel_side
 from hsitune.data.scene import Scene
 from hsitune.data.sensor import Sensor
 from hsitune.data.units import level_of
@@ -23,6 +26,11 @@ class Survey:
     valid: np.ndarray  # rows × columns
     digest: str  # of the usable values, whatever file format held them
     notes: tuple[str, ...]
+    sample: np.ndarray  # valid pixels × kept bands, from all over the scene
+
+    @cached_property
+    def appearance(self) -> Appearance | None:
+        return Appearance.of(self.sample)
 
 
 def strips(scene: Scene) -> list[slice]:
@@ -65,7 +73,9 @@ def survey(scene: Scene) -> Survey:
             f"{len(found):,} of them hold a fill value that the file does not declare, such as "
             f"{values[counts.argmax()]:g}."
         )
-    return Survey(sensor.fitted(np.concatenate(samples)), valid, digest.hexdigest()[:16], tuple(notes))
+    sample = np.concatenate(samples)
+    sensor = replace(sensor.fitted(sample), fwhm=scene.fwhm, pixel=pixel_side(scene))
+    return Survey(sensor, valid, digest.hexdigest()[:16], tuple(notes), sample[:, : len(kept)])
 
 
 def _undeclared(stored: np.ndarray, scene: Scene, kept: list[int]) -> np.ndarray:
@@ -88,7 +98,7 @@ def check_values(sensor: Sensor, scene: Scene) -> None:
             f"The model needs band(s) {spans(needed)}, which are no-data in this cube. "
             "Train it again with those in data.drop_bands."
         )
-    kept, units = list(sensor.kept), sensor.units(scene)
+    kept, units = list(sensor.kept), scene.units
     level = (levels * units.scale)[kept].mean()
     if sensor.physical:
         level = level_of(units.apply(scene.sample[:, kept], kept))

@@ -1,10 +1,12 @@
 """Class maps and class probabilities as files."""
 
+import json
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from itertools import combinations
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from xml.etree import ElementTree
@@ -56,24 +58,38 @@ class Legend:
         return [names.get(id_, "") for id_ in range(self.largest + 1)]
 
 
-def check_outputs(path: Path, probabilities: Path | None, inputs: Sequence[str]) -> None:
-    """Refuse outputs that cannot be written, or that would destroy an input."""
-    suffix = path.suffix.lower()
-    if suffix not in (*GEOTIFF, *ENVI, ".png", ".npy"):
-        raise UserError(
-            f"Cannot tell a map format from {path.name}. End it in .tif, .hdr or .img (ENVI), .png or .npy."
-        )
-    if probabilities and probabilities.suffix.lower() not in GEOTIFF:
-        raise UserError(f"Probabilities are written as GeoTIFF, so end {probabilities.name} in .tif.")
-    if probabilities and probabilities.resolve() == path.resolve():
-        raise UserError(f"The map and the probabilities are both to be {path}. Give them different names.")
-    for output in filter(None, (path, probabilities)):
-        refuse_overwriting(output, inputs)
-    if suffix in ENVI:
-        header, binary = envi_pair(path)
-        ours = header.is_file() and ENVI_MARK.encode() in header.read_bytes()
-        if (others := [file for file in (header, binary) if file.exists()]) and not ours:
-            raise UserError(f"Writing {path} would overwrite {others[0]}, which is not a map. Use another name.")
+@dataclass(frozen=True)
+class Outputs:
+    map: Path
+    probabilities: Path | None = None
+    confidence: Path | None = None
+
+    @property
+    def paths(self) -> list[Path]:
+        return [path for path in (self.map, self.probabilities, self.confidence) if path]
+
+    def check(self, inputs: Sequence[str]) -> None:
+        """Refuse outputs that cannot be written, or that would destroy an input."""
+        suffix = self.map.suffix.lower()
+        if suffix not in (*GEOTIFF, *ENVI, ".png", ".npy"):
+            raise UserError(
+                f"Cannot tell a map format from {self.map.name}. End it in .tif, .hdr or .img (ENVI), .png or .npy."
+            )
+        for path in self.paths[1:]:
+            if path.suffix.lower() not in GEOTIFF:
+                raise UserError(f"Probabilities and confidence are written as GeoTIFF, so end {path.name} in .tif.")
+        for path, other in combinations(self.paths, 2):
+            if path.resolve() == other.resolve():
+                raise UserError(f"Two outputs are both to be {path}. Give them different names.")
+        for path in self.paths:
+            refuse_overwriting(path, inputs)
+        if suffix in ENVI:
+            header, binary = envi_pair(self.map)
+            ours = header.is_file() and ENVI_MARK.encode() in header.read_bytes()
+            if (others := [file for file in (header, binary) if file.exists()]) and not ours:
+                raise UserError(
+                    f"Writing {self.map} would overwrite {others[0]}, which is not a map. Use another name."
+                )
 
 
 def check_legend(path: Path, legend: Legend) -> None:
@@ -108,24 +124,24 @@ def write_map(path: Path, ids: np.ndarray, legend: Legend, grid: Georeference | 
     elif suffix in ENVI:
         _write_envi(path, ids, legend, grid)
     elif suffix == ".png":
-        _write_png(path, ids, legend)
+        _write_png(path, ids, legend, grid)
     else:
         with path.open("wb") as file:
             np.save(file, ids)
 
 
 @contextmanager
-def probability_file(
-    path: Path, size: tuple[int, int], legend: Legend, grid: Georeference | None
+def float_file(
+    path: Path, size: tuple[int, int], names: Sequence[str], grid: Georeference | None
 ) -> Iterator[Callable[[slice, slice, np.ndarray], None]]:
-    """Yield a function that writes a window, rows × columns × classes, to a GeoTIFF with a band for each class."""
+    """Yield a function that writes a window, rows × columns × bands, to a GeoTIFF with a band for each name."""
     import rasterio
     from rasterio.windows import Window
 
-    count = len(legend.colours)
+    count = len(names)
     options = {"count": count, "dtype": "float32", "nodata": np.nan, "tiled": True, "interleave": "band"}
     with gdal.environment(), rasterio.open(path, "w", "GTiff", *size[::-1], **options, **profile(grid)) as file:
-        file.descriptions = [legend.label(id_) for id_ in legend.colours]
+        file.descriptions = names
         yield lambda rows, columns, values: file.write(
             np.moveaxis(values, 2, 0), window=Window.from_slices(rows, columns)
         )
@@ -176,14 +192,17 @@ def _write_envi(path: Path, ids: np.ndarray, legend: Legend, grid: Georeference 
     binary.write_bytes(ids.data)
 
 
-def _write_png(path: Path, ids: np.ndarray, legend: Legend) -> None:
+def _write_png(path: Path, ids: np.ndarray, legend: Legend, grid: Georeference | None) -> None:
     """The map in whole pixels, enlarged if it is small, with the legend on its right."""
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
     from matplotlib.patches import Patch
-    from PIL import Image
+    from PIL import Image, PngImagePlugin
 
     stride, zoom = -(-max(ids.shape) // PNG_SIDES[1]), -(-PNG_SIDES[0] // max(ids.shape))
+    classes = [(id_, legend.names.get(id_), rgb) for id_, rgb in legend.colours.items()]
+    about = {"size": ids.shape, "zoom": zoom if stride == 1 else 0, "grid": grid and asdict(grid), "classes": classes}
+    (info := PngImagePlugin.PngInfo()).add_text(ENVI_MARK, json.dumps(about))  # so that it can be read back as a map
     ids = ids[::stride, ::stride].repeat(zoom, 0).repeat(zoom, 1)
     colours = dict(sorted({legend.nodata: (0, 0, 0), **legend.colours}.items()))
     picture = np.array(list(colours.values()), np.uint8)[np.searchsorted(list(colours), ids)]
@@ -204,4 +223,4 @@ def _write_png(path: Path, ids: np.ndarray, legend: Legend) -> None:
     page = Image.new("RGB", (ids.shape[1] + drawn.width, max(ids.shape[0], drawn.height)), "white")
     page.paste(Image.fromarray(picture))
     page.paste(drawn, (ids.shape[1], 0))
-    page.save(path, "PNG")
+    page.save(path, "PNG", pnginfo=info)

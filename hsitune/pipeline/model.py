@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field, replace
 from itertools import product
@@ -12,14 +13,18 @@ from typing import Any, Self
 import numpy as np
 import safetensors.numpy
 
+from hsitune.data.admission import Admission, Remedies, admit
+from hsitune.data.appearance import Appearance
 from hsitune.data.image import Image
 from hsitune.data.labels import map_nodata
 from hsitune.data.scene import Scene
 from hsitune.data.sensor import Sensor
 from hsitune.errors import UserError
+from hsitune.files import user_path
 from hsitune.methods.base import STAGES
 from hsitune.methods.plugins import load_plugin, plugin_sources
 from hsitune.methods.storage import dump_method, load_method
+from hsitune.pipeline.archive import reading_archive, write_archive
 from hsitune.pipeline.blend import Blend
 from hsitune.pipeline.pipeline import Pipeline
 from hsitune.workspace import check_format
@@ -27,6 +32,8 @@ from hsitune.workspace import check_format
 FORMAT = 2
 TILE_VALUES = 12_000_000
 TRAINED_ON = "trained-on.safetensors"
+APPEARANCE = "appearance.safetensors"
+EXPORTED_FROM = "exported-from.txt"
 NONE_SEEN = np.zeros(0, np.uint64)
 
 
@@ -59,6 +66,8 @@ class Model:
     trained_on: np.ndarray = field(default_factory=NONE_SEEN.copy)  # its training pixels' fingerprints
     blend: Blend | None = None
     origin: str = ""  # where it was loaded from: models:/NAME/VERSION, or a file
+    exported_from: str = ""  # of a file: the registered version that it holds
+    appearance: Appearance | None = None  # of its training scenes
 
     @property
     def window(self) -> int:
@@ -69,28 +78,47 @@ class Model:
         """0, unless that is a class."""
         return map_nodata(self.classes)
 
-    def predict(self, cube: Any, lidar: np.ndarray | None = None) -> np.ndarray:
-        """Class ids for an array (rows × columns × bands) or a scene. No-data is `nodata`."""
-        scene = self.scene_of(cube, lidar)
+    @property
+    def plugins(self) -> list[str]:
+        """The text of those that its members need."""
+        return plugin_sources([type(method) for member in self.members for method in member.stages])
+
+    def admit(self, cube: Any, lidar: np.ndarray | None = None, **remedies: Any) -> Admission:
+        """An array (rows × columns × bands) or a scene as the model is to read it, or a refusal.
+
+        The remedies are `gain`, `adapt` and `force`. A bare array is in the training file's stored units.
+        """
+        scene, asked = as_scene(cube, lidar), Remedies(**remedies)
+        if not isinstance(cube, Scene):
+            asked = replace(asked, gain=asked.gain or 1)
+        return admit(self.sensor, self.appearance, scene, asked)
+
+    def _admitted(self, cube: Any, lidar: np.ndarray | None, remedies: dict[str, Any]) -> Scene:
+        admission = self.admit(cube, lidar, **remedies)
+        for note in admission.notes:
+            warnings.warn(note, stacklevel=3)
+        return admission.scene
+
+    def predict(self, cube: Any, lidar: np.ndarray | None = None, **remedies: Any) -> np.ndarray:
+        """Class ids for what `admit` takes, whose notes become warnings. No-data is `nodata`."""
+        scene = self._admitted(cube, lidar, remedies)
         ids = np.full(scene.size, self.nodata, np.int32)
         for tile in self.tiles(scene):
             ids[tile.rows, tile.columns][tile.wanted] = self.ids(self.classify(tile))
         return ids
 
-    def predict_proba(self, cube: Any, lidar: np.ndarray | None = None) -> np.ndarray:
+    def predict_proba(self, cube: Any, lidar: np.ndarray | None = None, **remedies: Any) -> np.ndarray:
         """Rows × columns × `classes`. No-data is NaN."""
-        scene = self.scene_of(cube, lidar)
+        scene = self._admitted(cube, lidar, remedies)
         probabilities = np.full((*scene.size, len(self.classes)), np.nan, np.float32)
         for tile in self.tiles(scene):
             probabilities[tile.rows, tile.columns][tile.wanted] = self.classify(tile)
         return probabilities
 
-    def scene_of(self, cube: Any, lidar: np.ndarray | None = None) -> Scene:
-        """A bare array is in the training file's stored units."""
-        scene = as_scene(cube, lidar)
-        if isinstance(cube, Scene) or not (self.sensor.scale or self.sensor.offset):
-            return scene
-        return self.sensor.stored_alike(scene)
+    def unfamiliarity(self, tile: Tile) -> np.ndarray:
+        """Of the tile's wanted pixels, row by row. Above 1, the training scenes held no such ground; NaN is unknown."""
+        spectra = tile.image.values[tile.pixels]
+        return self.appearance.unfamiliarity(spectra) if self.appearance else np.full(len(spectra), np.nan, np.float32)
 
     def ids(self, probabilities: np.ndarray) -> np.ndarray:
         return np.array(self.classes, np.int32)[probabilities.argmax(-1)]
@@ -145,6 +173,8 @@ class Model:
         files, members = {}, []
         if len(self.trained_on):
             files[TRAINED_ON] = safetensors.numpy.save({"trained_on": self.trained_on})
+        if self.appearance:
+            files[APPEARANCE] = safetensors.numpy.save(self.appearance.arrays)
         for member in self.members:
             names = {}
             for method in member.stages:
@@ -152,8 +182,7 @@ class Model:
                 names[method.stage] = f"{method.name}-{hashlib.sha256(content).hexdigest()[:8]}.safetensors"
                 files[names[method.stage]] = content
             members.append(names)
-        sources = plugin_sources([type(method) for member in self.members for method in member.stages])
-        plugins = {f"plugin-{number}.py": source.encode() for number, source in enumerate(sources)}
+        plugins = {f"plugin-{number}.py": source.encode() for number, source in enumerate(self.plugins)}
         manifest = {
             "format": FORMAT,
             "sensor": asdict(self.sensor),
@@ -181,15 +210,27 @@ class Model:
             {entry["id"]: tuple(entry["colour"]) for entry in classes if entry["colour"]},
             blend=Blend(**_frozen(manifest["blend"])) if manifest.get("blend") else None,
             trained_on=safetensors.numpy.load(files[TRAINED_ON])["trained_on"] if TRAINED_ON in files else NONE_SEEN,
+            appearance=Appearance(**safetensors.numpy.load(files[APPEARANCE])) if APPEARANCE in files else None,
         )
 
-    def save(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, content in self.to_files().items():
-            (folder / name).write_bytes(content)
+    def save(self, path: str | Path) -> None:
+        """As one .hsimodel file, which `hsitune.load` and the commands take with no workspace."""
+        version = self.origin if self.origin.startswith("models:/") else self.exported_from
+        write_archive(user_path(path), self.to_files() | {EXPORTED_FROM: version.encode()})
+
+    @classmethod
+    def from_archive(cls, path: Path, trust: bool = False) -> Self:
+        with reading_archive(path) as files:
+            if json.loads(files["model.json"]).get("plugins") and not trust:
+                raise UserError(
+                    f"{path} carries plug-in code, which would run with all your rights. It is a zip archive: read the "
+                    "plugin-*.py in it, and if you trust them, give --trust (in Python, trust=True)."
+                )
+            return replace(cls.from_files(files), origin=str(path), exported_from=files[EXPORTED_FROM].decode())
 
     @classmethod
     def load(cls, folder: Path) -> Self:
+        """From a folder that holds `to_files`, as the registry's do."""
         return cls.from_files({path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()})
 
 

@@ -11,8 +11,9 @@ from hsitune.spec.plan import Plan
 
 
 def assemble(plan: Plan, data: TrainingSet, members: list[Pipeline], blend: Blend | None) -> Model:
-    """With what it must know of its sensor, its classes and the pixels that it was fitted on."""
+    """With what it must know of its sensor, its scenes, its classes and the pixels that it was fitted on."""
     labels, sensor = plan.labels, plan.survey.sensor
     needs = sensor if any(member.model.shape.lidar for member in members) else replace(sensor, lidar=0)
     seen = telling_fingerprints(data.image.values[data.pixels.rows, data.pixels.columns])
-    return Model(needs, tuple(data.classes.tolist()), members, labels.names, labels.colours, seen, blend)
+    classes, appearance = tuple(data.classes.tolist()), plan.survey.appearance
+    return Model(needs, classes, members, labels.names, labels.colours, seen, blend, appearance=appearance)

@@ -64,7 +64,8 @@ def test_a_bare_array_is_in_the_training_files_stored_units(model):
     assert_array_equal(model.predict_proba(scene.cube), model.predict_proba(scene))
     assert_array_equal(Served(model).predict(scene.cube.astype(np.float32)), generate()[1])
     darker = np.full_like(scene.cube, 3) + scene.cube % 2  # as bright as physical values, and still not taken for them
-    assert_array_equal(model.predict_proba(darker), model.predict_proba(replace(scene, cube=darker)))
+    with pytest.warns(UserWarning, match="unlike"):
+        assert_array_equal(*(model.predict_proba(cube, force=True) for cube in (darker, replace(scene, cube=darker))))
 
 
 def test_scenes_that_are_stored_differently_are_stacked_alike(tmp_path):
