@@ -171,7 +171,7 @@ class Sensor:
             valid &= ~(FIRST_RULES.values(lidar, None) | (np.isin(lidar, LIDAR_FILLS) & self.physical)).any(-1)
             _tame(lidar, valid, self.low[len(kept) :], self.high[len(kept) :])
         _tame(scene.units.apply(values, kept), valid, self.low[: len(kept)], self.high[: len(kept)])
-        return Image(values, valid, lidar)
+        return Image(values, valid, lidar, scene.sheets_in(rows, columns))
 
     def sample(self, scene: Scene) -> np.ndarray:
         """Valid pixels × kept bands from all over the scene, as stored."""

@@ -64,9 +64,8 @@ def survey(scene: Scene) -> Survey:
             digest.update(image.lidar.tobytes())
     if not valid.any():
         raise UserError("Every pixel of the scene is no-data. Check data.nodata, and that the LiDAR covers the cube.")
-    pixels = sum(rows * columns for _, rows, columns in scene.parts) or valid.size  # without a stack's padding
-    if missing := pixels - np.count_nonzero(valid):
-        notes.append(f"{missing:,} of {pixels:,} pixels are no-data.")
+    if missing := scene.pixels - np.count_nonzero(valid):
+        notes.append(f"{missing:,} of {scene.pixels:,} pixels are no-data.")
     if len(found := np.concatenate(fills)):
         values, counts = np.unique(found, return_counts=True)
         notes.append(

@@ -155,7 +155,7 @@ class Model:
         for reducing in self._alike("reduce", range(len(self.members))):
             reduced = self.members[reducing[0]].reduce.apply(tile.image)
             for filtering in self._alike("filter", reducing):
-                image = self.members[filtering[0]].filter.apply(reduced)
+                image = reduced.sheetwise(self.members[filtering[0]].filter.apply)
                 for place in filtering:
                     found = self.members[place].model.predict(image, rows, columns)
                     total += self.blend.share(place, found) if self.blend else found
