@@ -22,26 +22,29 @@ def open_links(valid: np.ndarray) -> np.ndarray:
 
 def smooth(values: np.ndarray, links: np.ndarray, passes: Sequence[np.ndarray]) -> np.ndarray:
     """Each pass runs along the rows, then down the columns. It is given as the taps at 1, 2, … pixels; 0 has 1."""
-    smoothed, group = np.empty(values.shape, np.float32), max(1, WORKING_VALUES // links[0].size)
+    group = max(16, WORKING_VALUES // links[0].size // 16 * 16)
+    if group >= values.shape[2]:
+        return _smooth_bands(values, links, passes)
+    smoothed = np.empty(values.shape, np.float32)
     for first in range(0, values.shape[2], group):
-        smoothed[..., first : first + group] = _smooth_planes(values[..., first : first + group], links, passes)
+        smoothed[..., first : first + group] = _smooth_bands(values[..., first : first + group], links, passes)
     return smoothed
 
 
-def _smooth_planes(values: np.ndarray, links: np.ndarray, passes: Sequence[np.ndarray]) -> np.ndarray:
+def _smooth_bands(values: np.ndarray, links: np.ndarray, passes: Sequence[np.ndarray]) -> np.ndarray:
+    from hsitune.kernels.packed.simd import LANES
     from hsitune.kernels.smoothing_numba import weighted_means
 
-    pad, (height, width, bands) = max(map(len, passes)), values.shape
-    # Flat planes with a rim above and below: any neighbour is then a fixed offset away, and the loops vectorise.
-    links = np.pad(links, ((0, 0), (pad, pad), (0, 0))).reshape(2, -1)
-    source, target = np.zeros((2, bands, links.shape[1]), np.float32)
-    inside = slice(pad * width, (pad + height) * width)
-    source[:, inside] = values.reshape(-1, bands).T
+    rim, (height, width, bands) = max(map(len, passes)), values.shape
+    links = np.pad(links, ((0, 0), (rim, rim), (0, 0))).reshape(2, -1)
+    source = np.pad(values.astype(np.float32, copy=False), ((0, 0), (0, 0), (0, -bands % LANES)))
+    source = source.reshape(height * width, -1, LANES)
+    target = np.empty_like(source)
     for taps in passes:
         for along, stride in zip(links, (1, width), strict=True):
-            spread(weighted_means, height * width, inside.start, source, target, along, stride, taps.astype(np.float32))
+            spread(weighted_means, height, width, source, target, along, stride, taps.astype(np.float32))
             source, target = target, source
-    return source[:, inside].reshape(bands, height, width).transpose(1, 2, 0)
+    return source.reshape(height, width, -1)[..., :bands]
 
 
 def smooth_reference(values: np.ndarray, links: np.ndarray, passes: Sequence[np.ndarray]) -> np.ndarray:

@@ -1,23 +1,20 @@
-"""Running a Numba kernel on the threads that torch is allowed."""
+"""Running a Numba kernel on the threads that torch is allowed: on one, in a process that has no use for torch."""
 
 import ctypes
+import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
-import torch
-
 LEAST_STREAMED_BYTES = 4 * 2**20
 _Task = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
-# Torch's OpenMP threads spin between its operations, and would take the cores from threads of ours. So we use them.
-_parallel = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
 
 
 def spread(kernel: Callable[..., Any], count: int, *arrays: Any) -> list[Any]:
     """The results of `kernel(start, stop, *arrays)` on parts of `range(count)`. The kernel must release the GIL."""
-    threads = min(torch.get_num_threads(), count)
-    if threads < 2:
+    allowed = sys.modules["torch"].get_num_threads() if "torch" in sys.modules else 1
+    if (threads := min(allowed, count)) < 2:
         return [kernel(0, count, *arrays)]
     waiting, results, errors = iter(range(threads)), [None] * threads, []
 
@@ -28,8 +25,8 @@ def spread(kernel: Callable[..., Any], count: int, *arrays: Any) -> list[Any]:
         except BaseException as error:  # it cannot pass through OpenMP
             errors.append(error)
 
-    if _parallel:
-        _parallel(_Task(work), None, torch.get_num_threads(), 0)
+    if parallel := _parallel():
+        parallel(_Task(work), None, allowed, 0)
     else:
         list(_pool(threads).map(work, range(threads)))
     if errors:
@@ -47,6 +44,12 @@ def stream(kernel: Callable[..., None], count: int, *arrays: Any) -> None:
 
 def summed(parts: list[Any]) -> Any:
     return sum(parts[1:], parts[0])
+
+
+@cache
+def _parallel() -> Any:
+    """Torch's OpenMP threads spin between its operations, and would take the cores from ours. So Linux uses them."""
+    return sys.platform == "linux" and getattr(ctypes.CDLL(sys.modules["torch"]._C.__file__), "GOMP_parallel", None)
 
 
 @cache
