@@ -12,6 +12,7 @@ from hsitune.methods.parameters import param
 from hsitune.training.context import Context
 
 EVERY = slice(None)
+BATCH = 2048  # pixels, whose features stay in the processor's cache
 LEAST_KEPT = 50  # pixels of each class that `most_pixels` leaves
 
 
@@ -155,7 +156,9 @@ class PixelClassifier(Classifier):
 
     def _alone(self, image: Image, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         result = np.zeros((len(rows), self.shape.classes), np.float32)
-        result[:, self.seen_] = self.probabilities(self.inputs(image, rows, columns))
+        for start in range(0, len(rows), BATCH):
+            part = slice(start, start + BATCH)
+            result[part, self.seen_] = self.probabilities(self.inputs(image, rows[part], columns[part]))
         return result
 
     @property
@@ -179,6 +182,14 @@ def pixels_used(model: Classifier, labels: np.ndarray) -> int:
 
 def class_means(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return np.stack([features[labels == label].mean(0) for label in range(labels.max() + 1)])
+
+
+def softmax(scores: np.ndarray) -> np.ndarray:
+    """Of pixels × classes. With the classes first in memory, NumPy reduces over them several times as fast."""
+    odds = np.array(scores, order="F")
+    odds -= odds.max(1, keepdims=True)
+    np.exp(odds, out=odds)
+    return odds / odds.sum(1, keepdims=True)
 
 
 def squared_distances(queries: np.ndarray, points: np.ndarray) -> np.ndarray:

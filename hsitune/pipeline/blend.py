@@ -11,7 +11,7 @@ SAMPLE = 2000  # pixels, which are plenty to fit one number on
 
 def tempered(probabilities: np.ndarray, power: float) -> np.ndarray:
     """Sharper with a power above 1, and flatter below. The classes keep their order."""
-    raised = probabilities + np.float32(FLOOR)
+    raised = np.add(probabilities, np.float32(FLOOR), order="F")  # NumPy then reduces over the classes far faster
     raised /= raised.max(-1, keepdims=True)
     raised **= np.float32(power)
     return raised / raised.sum(-1, keepdims=True)

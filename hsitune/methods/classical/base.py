@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hsitune.methods.classifier import PixelClassifier
+from hsitune.methods.classifier import PixelClassifier, softmax
 from hsitune.training.context import Context
 
 
@@ -35,8 +35,6 @@ class Estimator(PixelClassifier):
         self.estimator_ = estimator
 
     def probabilities(self, features: np.ndarray) -> np.ndarray:
-        from scipy.special import softmax
-
         if hasattr(self.estimator_, "predict_proba"):
             return self.estimator_.predict_proba(features)
         if hasattr(self.estimator_, "decision_function"):
@@ -44,7 +42,7 @@ class Estimator(PixelClassifier):
             if scores.ndim == 1:
                 scores = np.c_[np.zeros_like(scores), scores]
             if getattr(self.estimator_, "decision_function_shape", "ovr") == "ovr" or len(self.seen_) == 2:
-                return softmax(scores, axis=1)
+                return softmax(scores)
         return np.eye(len(self.seen_), dtype=np.float32)[self.estimator_.predict(features)]
 
     @property

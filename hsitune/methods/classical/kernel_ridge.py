@@ -3,7 +3,7 @@ training pixel still counts and prediction costs no more."""
 
 import numpy as np
 
-from hsitune.methods.classifier import PixelClassifier, class_means, in_chunks, sample, squared_distances
+from hsitune.methods.classifier import PixelClassifier, class_means, in_chunks, sample, softmax, squared_distances
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
 from hsitune.training.context import Context
@@ -83,8 +83,6 @@ class KernelRidge(PixelClassifier):
         self.weights_ = cho_solve(cho_factor(system, overwrite_a=True, check_finite=False), targets).astype(np.float32)
 
     def probabilities(self, features: np.ndarray) -> np.ndarray:
-        from scipy.special import softmax
-
         chunks = in_chunks(features, len(self.points_))
         fitted = np.concatenate([self._kernel(self._placed(chunk), self.points_) @ self.weights_ for chunk in chunks])
-        return softmax(SLOPE * (fitted + self.shares_), axis=1)
+        return softmax(SLOPE * (fitted + self.shares_))

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from hsitune.methods.classical.base import Estimator
+from hsitune.methods.classifier import softmax
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
 
@@ -31,6 +32,4 @@ class Logistic(Estimator):
         self.intercepts_ = np.pad(estimator.intercept_, rows).astype(np.float32)
 
     def probabilities(self, features: np.ndarray) -> np.ndarray:
-        from scipy.special import softmax
-
-        return softmax(self.weights_ @ features.T + self.intercepts_[:, None], axis=0).T
+        return softmax(features @ self.weights_.T + self.intercepts_)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from hsitune.methods.classical.base import Estimator
+from hsitune.methods.classifier import softmax
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
 from hsitune.training.context import Context
@@ -42,6 +43,6 @@ class PixelMLP(Estimator):
         self.weights_, self.intercepts_ = np.pad(weights, [(0, 0), first]), np.pad(intercepts, first)
 
     def probabilities(self, features: np.ndarray) -> np.ndarray:
-        from scipy.special import softmax
-
-        return softmax(np.maximum(features @ self.hidden_ + self.biases_, 0) @ self.weights_ + self.intercepts_, axis=1)
+        units = features @ self.hidden_
+        units += self.biases_
+        return softmax(np.maximum(units, 0, out=units) @ self.weights_ + self.intercepts_)

@@ -4,7 +4,7 @@ from hsitune.data.image import Image, Pixels
 from hsitune.methods.base import Shape
 from hsitune.methods.parameters import Range
 from hsitune.methods.reducers.base import Projection, SizedReducer
-from hsitune.methods.reducers.normalised import Normalised
+from hsitune.methods.reducers.normalised import Normalised, lengths
 from hsitune.methods.reducers.pca import PCA
 from hsitune.methods.registry import register
 from hsitune.training.context import Context
@@ -43,9 +43,12 @@ class Mixed(SizedReducer):
 
     def transform(self, spectra: np.ndarray) -> np.ndarray:
         """Each view's deviations add up to 1, so that the three weigh the same under a model's `scaling: root`."""
-        parts = []
-        for place, view in enumerate(self._views()):
-            view.mean_ = self.means_[place]
-            view.components_ = self.components_[place] / (self.deviations_[place, : view.n_bands].sum() or 1)
-            parts.append(view.transform(spectra))
-        return np.hstack(parts)
+        views = list(enumerate(view.n_bands for view in self._views()))
+        axes = [
+            self.components_[view, :, :count] / (self.deviations_[view, :count].sum() or 1) for view, count in views
+        ]
+        centre = np.concatenate([mean @ own for mean, own in zip(self.means_, axes, strict=True)]).astype(np.float32)
+        reduced = spectra @ np.hstack(axes).astype(np.float32)  # projecting before normalising takes one product
+        reduced[:, axes[0].shape[1] :] /= lengths(spectra)
+        reduced -= centre
+        return reduced

@@ -13,5 +13,10 @@ class Normalised(Recast):
     space = {"n_bands": Range(5, 60), "basis": ["pca", "mnf"]}
 
     def recast(self, spectra: np.ndarray) -> np.ndarray:
-        lengths = np.sqrt(np.einsum("ij,ij->i", spectra, spectra))
-        return spectra / np.where(lengths > 0, lengths, 1)[:, None]
+        return spectra / lengths(spectra)
+
+
+def lengths(spectra: np.ndarray) -> np.ndarray:
+    """Pixels × 1, and never zero."""
+    found = np.sqrt(np.vecdot(spectra, spectra))
+    return np.where(found > 0, found, 1)[:, None]
