@@ -9,9 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from hsitune.kernels.memory import keep_freed_memory
 from hsitune.training.context import Context
-from hsitune.training.optimizer import Optimizer
+from hsitune.training.optimizer import from_lists, make_optimizer
 
 SCHEDULES = ("constant", "cosine", "linear", "step")
 NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d)
@@ -61,10 +60,9 @@ class Training:
         self, module: nn.Module, loss: Callable[[Tensor], Tensor], samples: int, recipe: Recipe, context: Context
     ) -> None:
         self.module, self.loss, self.samples, self.recipe, self.context = module, loss, samples, recipe, context
-        weights = [weight for weight in module.parameters() if weight.requires_grad]
-        self.optimizer = Optimizer(weights, recipe.optimizer, recipe.weight_decay, recipe.momentum)
+        self._weights = [weight for weight in module.parameters() if weight.requires_grad]
+        self.optimizer = make_optimizer(self._weights, recipe.optimizer, recipe.weight_decay, recipe.momentum)
         module.zero_grad()
-        keep_freed_memory()
         self.epoch = 0
         self._latest: dict[str, Tensor] = {}  # the weights that training goes on from, where they are averaged
         self._norms = [layer for layer in module.modules() if isinstance(layer, NORMS) and layer.momentum]
@@ -87,7 +85,10 @@ class Training:
                 with precision, _least_momentum(self._norms, min(1.0, max(1 / (step + 1), 1.5 / batches))):
                     loss = self.loss(batch)
                 loss.backward()
-                self.optimizer.step(self.recipe.rate(step, self.recipe.epochs * batches))
+                for group in self.optimizer.param_groups:
+                    group["lr"] = self.recipe.rate(step, self.recipe.epochs * batches)
+                self.optimizer.step()
+                self.optimizer.zero_grad()
                 total += loss.detach()
             self.epoch += 1
             if not math.isfinite(mean := total.item() / batches):
@@ -110,12 +111,14 @@ class Training:
 
     def state_dict(self) -> dict[str, Any]:
         weights = {"module": self.module.state_dict(), "latest": self._latest}
-        return {"epoch": self.epoch, "optimizer": self.optimizer.memory, **weights}
+        return {"epoch": self.epoch, "optimizer": self.optimizer.state_dict(), **weights}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.epoch, self._latest = state["epoch"], state["latest"]
         self.module.load_state_dict(state["module"])
-        self.optimizer.load(state["optimizer"])
+        if isinstance(saved := state["optimizer"], list):
+            saved = from_lists(saved, self._weights, self.recipe.optimizer, self.optimizer)
+        self.optimizer.load_state_dict(saved)
 
 
 @contextmanager

@@ -1,5 +1,4 @@
 import copy
-from functools import partial
 
 import pytest
 import torch
@@ -8,40 +7,24 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from hsitune.training.context import Context
 from hsitune.training.loop import Recipe, Training
-from hsitune.training.optimizer import OPTIMIZERS, Optimizer
-
-TORCH = {
-    "adam": torch.optim.Adam,
-    "adamw": torch.optim.AdamW,
-    "nadam": torch.optim.NAdam,
-    "sgd": partial(torch.optim.SGD, momentum=0.9),
-}
+from hsitune.training.optimizer import OPTIMIZERS, make_optimizer
 
 
 @pytest.mark.parametrize("kind", OPTIMIZERS)
-def test_optimizers_are_torchs(kind):
-    torch.manual_seed(0)
-    ours, x = nn.Linear(3, 2), torch.randn(5, 3)
-    theirs, unused = copy.deepcopy(ours), nn.Parameter(torch.ones(1))
-    ours.bias.no_weight_decay = True
-    optimizer = Optimizer([*ours.parameters(), unused], kind, 0.1, 0.9)
-    reference = TORCH[kind](
-        [{"params": [theirs.weight], "weight_decay": 0.1}, {"params": [theirs.bias], "weight_decay": 0}], 0.05
-    )
-    for _ in range(4):
-        reference.zero_grad()
-        for layer in (ours, theirs):
-            layer(x).square().mean().backward()
-        optimizer.step(0.05)
-        reference.step()
-    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
-    assert unused.item() == 1
+def test_only_the_weights_that_may_decay_do(kind):
+    decaying, exempt = weights = [nn.Parameter(torch.ones(1)) for _ in range(2)]
+    exempt.no_weight_decay = True
+    optimizer = make_optimizer(weights, kind, 0.1, 0.9)
+    (0 * (decaying + exempt)).backward()
+    optimizer.step()
+    assert decaying < exempt == 1
 
 
 def training(kind="adam", epochs=4, averaging=0.0):
     torch.manual_seed(0)
     module, x = nn.Sequential(nn.BatchNorm1d(3), nn.Dropout(0.3), nn.Linear(3, 1)), 50 + torch.randn(40, 3)
-    recipe = Recipe(epochs, 16, 0.05, kind, momentum=0.9, schedule="cosine", averaging=averaging)
+    module[0].bias.no_weight_decay = True
+    recipe = Recipe(epochs, 16, 0.05, kind, 0.01, momentum=0.9, schedule="cosine", averaging=averaging)
     return Training(module, lambda batch: module(x[batch]).square().mean(), len(x), recipe, Context())
 
 
@@ -54,6 +37,22 @@ def test_a_resumed_run_ends_as_an_unbroken_one(kind, averaging):
     resumed.load_state_dict(copy.deepcopy(stopped.state_dict()))
     assert list(resumed) == losses[1:]
     torch.testing.assert_close(resumed.module.state_dict(), whole.module.state_dict(), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("kind", "names"),
+    [
+        ("adam", ["exp_avg", "exp_avg_sq", "step"]),
+        ("nadam", ["exp_avg", "exp_avg_sq", "mu_product", "step"]),
+        ("sgd", ["momentum_buffer"]),
+    ],
+)
+def test_a_checkpoint_of_format_1_resumes(kind, names):
+    whole, stopped, resumed = (training(kind) for _ in range(3))
+    next(iter(stopped))
+    lists = [[stopped.optimizer.state[weight][name] for name in names] for weight in stopped.module.parameters()]
+    resumed.load_state_dict(stopped.state_dict() | {"optimizer": lists})
+    assert list(resumed) == list(whole)[1:]
 
 
 def test_averaging_gives_torchs_running_average_and_leaves_the_training_alone():

@@ -5,6 +5,7 @@ samples are dealt into groups of LANES, and each keeps to one lane of a vector. 
 any count of channels, bands and pixels. The last group's spare lanes hold finite values, and their gradients are zero.
 """
 
+import ctypes
 import math
 
 import numpy as np
@@ -12,29 +13,25 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from hsitune.kernels.memory import keep_freed_memory
 from hsitune.kernels.packed.simd import LANES
 
 
 def pack(batch: Tensor) -> Tensor:
     """From N × channels × rows × columns."""
-    keep_freed_memory()
     if spare := -len(batch) % LANES:
         batch = F.pad(batch, (0, 0, 0, 0, 0, 0, 0, spare))
     return batch.unflatten(0, (-1, LANES)).permute(2, 0, 3, 4, 1).contiguous()
 
 
 def unpack(packed: Tensor, samples: int) -> Tensor:
-    """To N × channels × rows × columns."""
-    return packed.permute(1, 4, 0, 2, 3).flatten(0, 1)[:samples]
+    """To N × channels × rows × columns, with a volume's bands after the channels."""
+    return packed.movedim((-4, -1), (0, 1)).flatten(0, 1)[:samples]
 
 
 def empty(*shape: int) -> np.ndarray:
     """Aligned to a cache line, as NumPy's own arrays are not."""
-    size = math.prod(shape)
-    memory = np.empty(size + 16, np.float32)
-    start = -memory.__array_interface__["data"][0] // 4 % 16
-    return memory[start : start + size].reshape(shape)
+    memory = np.empty(4 * math.prod(shape) + 64, np.uint8)
+    return np.ndarray(shape, np.float32, memory, -ctypes.addressof(ctypes.c_char.from_buffer(memory.data)) % 64)
 
 
 def full(value: float, *shape: int) -> np.ndarray:
