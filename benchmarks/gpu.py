@@ -1,6 +1,6 @@
-"""The CUDA tests and benchmarks: `python -m benchmarks.gpu`, in a checkout, with only torch, Numba and scikit-learn.
+"""The CUDA tests and benchmarks: `python -m benchmarks.gpu`, in a checkout.
 
-It exits with 1 if a test fails or a target is missed.
+It needs only torch, Numba, SciPy and scikit-learn, and exits with 1 if a test fails or a target is missed.
 """
 
 import argparse

@@ -7,11 +7,12 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from benchmarks.plain_amamnet import PlainAMamNet
 from benchmarks.timing import seconds
 from hsitune.data.image import Image, Pixels
+from hsitune.kernels.memory import keep_freed_memory
 from hsitune.methods.networks.amamnet import AMamNet
 from hsitune.training.context import Context
+from tests.methods.networks.plain_amamnet import PlainAMamNet
 
 
 @torch.inference_mode()
@@ -47,6 +48,7 @@ def main() -> None:
     parser.add_argument("--side", type=int, default=32, help="of the scene, in pixels")
     parser.add_argument("--batch", type=int, default=64, help="of the plain loop")
     options = parser.parse_args()
+    keep_freed_memory()  # as a trial's worker does; both sides gain
     torch.set_num_threads(1)
     print("| Bands | Patch | Plain, pixels/s | hsitune, pixels/s | Gain |\n|---|---|---|---|---|")
     for shape in options.shapes:

@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 import hsitune
-from benchmarks.plain_networks import PLAIN
 from hsitune.methods import registry
+from tests.methods.networks.plain_networks import PLAIN
 
 NAMES = "ablstm hybridsn spectralformer hit ssftt hyper_es2t morphformer smesc dbctnet hsimamba s2mamba cnn lstm"
 REDUCED = ("hybridsn", "ssftt", "cnn", "lstm")  # made for 30 components; the others get Indian Pines's 200 bands

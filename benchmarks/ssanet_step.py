@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from benchmarks.timing import seconds, training_step
+from hsitune.kernels.memory import keep_freed_memory
 from hsitune.methods.selectors.ssanet_bs import Decoder, SSANetBS, SSANetModule
 
 
@@ -45,6 +46,7 @@ def main() -> None:
     parser.add_argument("widths", nargs="*", type=int, default=[64, 4])
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
+    keep_freed_memory()  # as a trial's worker does; both sides gain
     torch.set_num_threads(1)
     print("| Decoder width | Plain, ms | hsitune, ms | Gain |\n|---|---|---|---|")
     for width in options.widths:

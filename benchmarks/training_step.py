@@ -7,8 +7,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 import hsitune
-from benchmarks.plain_amamnet import PlainAMamNet
 from benchmarks.timing import seconds, training_step
+from hsitune.kernels.memory import keep_freed_memory
+from tests.methods.networks.plain_amamnet import PlainAMamNet
 
 SHAPES = "10,5,32 10,13,128 20,8,64 30,9,40 103,7,33 103,7,128 200,8,64 270,5,32 270,5,33 270,13,32"
 
@@ -50,6 +51,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--repeats", type=int, default=4)
     options = parser.parse_args()
+    keep_freed_memory()  # as a trial's worker does; both sides gain
     torch.set_num_threads(options.threads)
     peak = peak_flops()
     print(f"Matrix-product peak on {options.threads} thread(s): {peak / 1e9:.0f} GFLOP/s\n")

@@ -12,22 +12,50 @@ from hsitune.kernels.packed.simd import LANES, if_above, kernel, splat, total, v
 from hsitune.kernels.threads import stream
 
 
-def batch_norm(
-    packed: Tensor,
-    samples: int,
-    norm: Any,
-    slope: Tensor | float = 0.0,
-    offset: Tensor | None = None,
-    factor: Tensor | None = None,
-    skip: tuple[Tensor, Tensor] | None = None,
-) -> Tensor:
-    """leaky_relu(norm(packed · factor + offset), slope) + skip[0] · skip[1]. It updates `norm`, a torch batch norm.
+class Standardised:
+    """packed · factor + offset, with the statistics that standardise it: in training its own, which it also tracks.
 
-    A `slope` of 0 is ReLU, and 1 no activation. `offset`, `factor` and `skip[1]` have a value for each channel.
-    `skip[0]` is a volume of one channel that takes no gradient; with a `factor`, so is `packed`.
+    `offset` and `factor` have a value for each channel. With a `factor`, `packed` is a volume of one channel that takes
+    no gradient.
     """
-    source, gain = skip or (None, None)
-    return _BatchNorm.apply(packed, norm.weight, norm.bias, slope, offset, factor, gain, source, norm, samples)
+
+    def __init__(
+        self,
+        samples: int,
+        running_mean: Tensor,
+        running_variance: Tensor,
+        training: bool,
+        momentum: float,
+        eps: float,
+        packed: Tensor,
+        offset: Tensor | None = None,
+        factor: Tensor | None = None,
+    ) -> None:
+        self.packed, self.offset, self.factor, self.eps = packed, offset, factor, eps
+        z, means, variances = _planes(packed), array(running_mean), array(running_variance)
+        shift: Any = 0 if offset is None else array(offset)
+        self.stretch: Any = 1 if factor is None else array(factor)
+        self.used = (np.arange(z.shape[1] * LANES) < samples).astype(np.float32).reshape(-1, LANES)
+        count = len(z) // len(packed) * samples * z.shape[2]
+        self.mean: Any = 0  # of `packed`
+        self.centre, self.share, variance = shift - means, training / count, variances
+        if training:
+            self.mean, variance = _statistics(z, len(packed), self.used, samples * z.shape[2])
+            self.centre, variance = 0, variance * self.stretch**2
+            means += momentum * (self.mean * self.stretch + shift - means)
+            variances += momentum * (variance * count / max(1, count - 1) - variances)
+        self.precision = (variance + eps) ** -0.5
+
+
+def batch_norm(
+    x: Standardised, gain: Tensor, bias: Tensor, slope: Tensor | float = 1.0, skip: tuple[Tensor, Tensor] | None = None
+) -> Tensor:
+    """leaky_relu(x · gain + bias, slope) + skip[0] · skip[1]. A `slope` of 0 is ReLU, and 1 no activation.
+
+    `skip[0]` is a volume of one channel that takes no gradient, and `skip[1]` has a value for each channel.
+    """
+    source, skip_gain = skip or (None, None)
+    return _BatchNorm.apply(x.packed, gain, bias, slope, x.offset, x.factor, skip_gain, source, x)
 
 
 def _planes(packed: Tensor) -> np.ndarray:
@@ -42,47 +70,27 @@ def _statistics(z: np.ndarray, channels: int, used: np.ndarray, count: int) -> t
     return mean, np.maximum(square - mean * mean, 0)
 
 
-def _track(norm: Any, mean: np.ndarray, variance: np.ndarray) -> None:
-    seen, running_mean, running_variance = map(array, (norm.num_batches_tracked, norm.running_mean, norm.running_var))
-    seen += 1
-    momentum = 1 / seen if norm.momentum is None else norm.momentum
-    running_mean += momentum * (mean - running_mean)
-    running_variance += momentum * (variance - running_variance)
-
-
 class _BatchNorm(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, packed: Tensor, *arguments: Any) -> Tensor:
         values: list[Any] = [array(value) if isinstance(value, Tensor) else value for value in arguments]
-        gain, bias, slope, offset, factor, skip_gain, skip, norm, samples = values
+        gain, bias, slope, _, _, skip_gain, skip, x = values
         z, channels, ctx.slope = _planes(packed), len(gain), np.asarray(slope, float).item()
-        offset, factor = 0 if offset is None else offset, 1 if factor is None else factor
-        used = (np.arange(z.shape[1] * LANES) < samples).astype(np.float32).reshape(-1, LANES)
-        count = len(z) // len(packed) * samples * z.shape[2]
-        terms = np.zeros(
-            (4, channels), np.float32
-        )  # out = relu((z - terms[0]) · terms[1] + terms[2]) + skip · terms[3]
-        if norm.training:
-            terms[0], variance = _statistics(z, len(packed), used, samples * z.shape[2])
-            variance, centre = variance * factor**2, 0
-            _track(norm, terms[0] * factor + offset, variance * count / max(1, count - 1))
-        else:
-            variance, centre = array(norm.running_var), offset - array(norm.running_mean)
-        precision = (variance + norm.eps) ** -0.5
-        terms[1:3] = gain * precision * factor, bias + gain * precision * centre
+        # out = relu((z - terms[0]) · terms[1] + terms[2]) + skip · terms[3]
+        terms, scale = np.empty((4, channels), np.float32), gain * x.precision
+        terms[0], terms[1], terms[2] = x.mean, scale * x.stretch, bias + scale * x.centre
         terms[3] = 0 if skip is None else skip_gain
         ctx.skip = z if skip is None else skip.reshape(-1, *z.shape[1:])
         result = empty(len(z) // len(packed) * channels, *z.shape[1:])
-        stream(_apply, len(result), z, ctx.skip, used, terms, ctx.slope, result)
+        stream(_apply, len(result), z, ctx.skip, x.used, terms, ctx.slope, result)
         ctx.save_for_backward(packed)
-        ctx.eps = norm.eps
-        ctx.statistics = used, terms, gain * precision, precision, factor, centre, norm.training / count
+        ctx.statistics = x.used, terms, scale, x.precision, x.stretch, x.centre, x.share, x.eps
         return torch.from_numpy(result.reshape(channels, *packed.shape[1:]))
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        used, terms, scale, precision, factor, centre, share = ctx.statistics
+        used, terms, scale, precision, factor, centre, share, eps = ctx.statistics
         z, dy, dz = _planes(*ctx.saved_tensors), _planes(gradient), None
         sums = np.empty((4, len(dy)))
         stream(_reduce, len(dy), z, ctx.skip, used, terms, ctx.slope, dy, sums)
@@ -93,9 +101,9 @@ class _BatchNorm(torch.autograd.Function):
             stream(_propagate, len(z), z, used, terms, ctx.slope, dy, pulls, dz.reshape(z.shape))
         # A batch's own statistics cancel an offset, and all of a factor's effect but what the epsilon lets through.
         doffset = dbias * scale * (not share)
-        dfactor = dscale * scale * (ctx.eps * precision**2 if share else 1)
+        dfactor = dscale * scale * (eps * precision**2 if share else 1)
         dgain = (dscale * factor + dbias * centre) * precision
-        gradients = dz, dgain, dbias, dslope.sum(keepdims=True), doffset, dfactor, dskip, None, None, None
+        gradients = dz, dgain, dbias, dslope.sum(keepdims=True), doffset, dfactor, dskip, None, None
         return tuple(
             torch.from_numpy(np.asarray(values, np.float32)) if wanted else None
             for values, wanted in zip(gradients, ctx.needs_input_grad, strict=True)

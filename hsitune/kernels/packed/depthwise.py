@@ -1,4 +1,4 @@
-"""Depthwise convolution of a packed batch, keeping the size."""
+"""Depthwise convolution of a packed batch, keeping the size. Unsigned indices spare Numba a test for negatives."""
 
 from typing import Any
 
@@ -57,11 +57,11 @@ def _convolve(
                 for x in range(width):
                     row[x] = splat(bias[c])
                 for i in range(max(0, top - y), min(weight.shape[1], height + top - y)):
-                    above = source[c, g, y + i - top]
+                    above = source[c, g, np.uintp(y + i - top)]
                     for j in range(weight.shape[2]):
                         tap = splat(weight[c, i, j])
                         for x in range(max(0, left - j), min(width, width + left - j)):
-                            row[x] += above[x + j - left] * tap
+                            row[np.uintp(x)] += above[np.uintp(x + j - left)] * tap
 
 
 @kernel
@@ -88,7 +88,7 @@ def _correlate(
                 for j in range(dweight.shape[2]):
                     sums = splat(0)
                     for y in range(max(0, top - i), min(height, height + top - i)):
-                        row, above = dtarget[c, g, y], source[c, g, y + i - top]
+                        row, above = dtarget[c, g, y], source[c, g, np.uintp(y + i - top)]
                         for x in range(max(0, left - j), min(width, width + left - j)):
-                            sums += row[x] * above[x + j - left]
+                            sums += row[np.uintp(x)] * above[np.uintp(x + j - left)]
                     dweight[c, i, j] += total(sums)

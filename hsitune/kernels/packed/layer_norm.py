@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from hsitune.kernels.packed.layout import array, empty, full, sequences, shaped
@@ -12,8 +12,8 @@ from hsitune.kernels.packed.simd import kernel, root, splat, total, vectors
 from hsitune.kernels.threads import stream
 
 
-def layer_norm(packed: Tensor, norm: nn.LayerNorm) -> Tensor:
-    return _LayerNorm.apply(packed, norm.weight, norm.bias, norm.eps)
+def layer_norm(packed: Tensor, gain: Tensor, bias: Tensor, eps: float) -> Tensor:
+    return _LayerNorm.apply(packed, gain, bias, eps)
 
 
 class _LayerNorm(torch.autograd.Function):

@@ -25,8 +25,6 @@ LEAST_SPREAD = 1_000_000  # vector products; fewer take less time than waking a 
 def linear(packed: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`weight` is outputs × inputs, or that of a convolution of side 1."""
     weight = weight.flatten(1)
-    if weight.shape[1] != len(packed):
-        raise ValueError(f"a layer for {weight.shape[1]} channels was given {len(packed)}")
     return _Linear.apply(packed, weight if bias is None else torch.cat([weight, bias[:, None]], 1))
 
 
@@ -81,7 +79,7 @@ def _copy(matrix: np.ndarray, top: int, first: int, count: int, panel: np.ndarra
     for row in range(len(target)):
         known = count if top + row < len(source) else 0
         for column in range(known):
-            target[row, column] = source[top + row, first + column]
+            target[row, column] = source[top + row, np.uintp(first + column)]  # unsigned, so never wrapped round
         for column in range(known, count + -count % COLUMNS):
             target[row, column] = splat(1)
 

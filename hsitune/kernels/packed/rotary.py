@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
 from hsitune.kernels.packed.layout import array, empty, sequences, shaped
 from hsitune.kernels.packed.simd import kernel, vectors
@@ -12,20 +13,26 @@ from hsitune.kernels.packed.simd import kernel, vectors
 
 def rotate(packed: Tensor, angles: Tensor) -> Tensor:
     """`angles` is pixels × pairs, and takes no gradient."""
-    return _Rotate.apply(packed, angles)
+    return _Rotate.apply(packed, array(angles.cos()), array(angles.sin()))
+
+
+def _turned(packed: Tensor, cos: np.ndarray, sin: np.ndarray) -> Tensor:
+    x = sequences(packed)
+    y = empty(*x.shape)
+    _turn(x, cos, sin, y)
+    return shaped(y, packed)
 
 
 class _Rotate(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, packed: Tensor, angles: Tensor) -> Tensor:
-        x, ctx.angles = sequences(packed), angles
-        y = empty(*x.shape)
-        _turn(x, array(angles.cos()), array(angles.sin()), y)
-        return shaped(y, packed)
+    def forward(ctx: Any, packed: Tensor, cos: np.ndarray, sin: np.ndarray) -> Tensor:
+        ctx.back = cos, -sin
+        return _turned(packed, cos, sin)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return rotate(gradient, -ctx.angles), None
+    @once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return _turned(gradient, *ctx.back), None, None
 
 
 @kernel

@@ -8,25 +8,23 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from hsitune.kernels.packed.layout import array, empty, full, sequences, shaped
-from hsitune.kernels.packed.simd import LANES, LOG2E, exp2, inline, kernel, sigmoid, softplus, splat, total, vectors
+from hsitune.kernels.packed.simd import LANES, LOG2E, exp2, kernel, sigmoid, softplus, splat, total, vectors
 from hsitune.kernels.threads import spread, summed
 
 
-def packed_scan(x: Tensor, delta: Tensor, A: Tensor, BC: Tensor, skip: Tensor, reverse: bool = False) -> Tensor:
-    """As `selective_scan`, with B and C as the two halves of `BC`'s channels. `reverse` starts at the last pixel."""
-    return _Scan.apply(x, delta, A, BC, skip, reverse)
+def packed_scan(x: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, skip: Tensor) -> Tensor:
+    """As `selective_scan`."""
+    return _Scan.apply(x, delta, A, B, C, skip)
 
 
 class _Scan(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, delta: Tensor, A: Tensor, BC: Tensor, skip: Tensor, reverse: bool) -> Tensor:
-        ctx.order = slice(None, None, -1 if reverse else 1)
-        by_group = sequences(BC).swapaxes(0, 1)[:, :, ctx.order]
-        ctx.BC = empty(*by_group.shape)
-        ctx.BC[:] = by_group
+    def forward(ctx: Any, x: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, skip: Tensor) -> Tensor:
+        by_group = [sequences(part).swapaxes(0, 1) for part in (B, C)]
+        ctx.BC = np.concatenate(by_group, 1, empty(x.shape[1], 2 * len(B), *by_group[0].shape[2:]))
         ctx.save_for_backward(x, delta, A, skip)
-        inputs = reverse, sequences(x), sequences(delta), array(A), ctx.BC, array(skip)
-        y = empty(*inputs[1].shape)
+        inputs = sequences(x), sequences(delta), array(A), ctx.BC, array(skip)
+        y = empty(*inputs[0].shape)
         spread(lambda *part: _forward(*part, *inputs, y, empty(3, y.shape[2] | 1, LANES)), len(y) * y.shape[1])
         return shaped(y, x)
 
@@ -34,8 +32,8 @@ class _Scan(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         x, delta, A, skip = ctx.saved_tensors
-        inputs = ctx.order.step < 0, sequences(x), sequences(delta), array(A), ctx.BC, array(skip), sequences(gradient)
-        channels, groups, length, _ = shape = inputs[1].shape
+        inputs = sequences(x), sequences(delta), array(A), ctx.BC, array(skip), sequences(gradient)
+        channels, groups, length, _ = shape = inputs[0].shape
         dx, ddelta, dA, dskip = empty(*shape), empty(*shape), empty(groups, *A.shape), empty(groups, channels)
 
         def part(start: int, stop: int) -> np.ndarray:
@@ -43,21 +41,15 @@ class _Scan(torch.autograd.Function):
             _backward(start, stop, *inputs, dx, ddelta, dA, dBC, dskip, empty(7, length | 1, LANES))
             return dBC
 
-        dBC = summed(spread(part, channels * groups))[:, :, ctx.order].swapaxes(0, 1).copy()
+        dBC = shaped(summed(spread(part, channels * groups)).swapaxes(0, 1).copy(), x)
         drates, dgains = (torch.from_numpy(values.sum(0)) for values in (dA, dskip))
-        return shaped(dx, x), shaped(ddelta, x), drates, shaped(dBC, x), dgains, None
-
-
-@inline
-def _place(reverse: bool, t: int, length: int) -> int:
-    return length - 1 - t if reverse else t
+        return shaped(dx, x), shaped(ddelta, x), drates, *dBC.chunk(2), dgains
 
 
 @kernel
 def _forward(
     start: int,
     stop: int,
-    reverse: bool,
     inputs: np.ndarray,
     deltas: np.ndarray,
     A: np.ndarray,
@@ -72,23 +64,21 @@ def _forward(
     for job in range(start, stop):
         g, e = divmod(job, channels)
         for t in range(length):
-            at = _place(reverse, t, length)
-            step[t] = softplus(delta[e, g, at])
-            drive[t], sums[t] = step[t] * x[e, g, at], x[e, g, at] * skip[e]
+            step[t] = softplus(delta[e, g, t])
+            drive[t], sums[t] = step[t] * x[e, g, t], x[e, g, t] * skip[e]
         for s in range(size):
             state, rate, B, C = splat(0), splat(A[e, s] * LOG2E), BC[g, s], BC[g, size + s]
             for t in range(length):
                 state = exp2(step[t] * rate) * state + drive[t] * B[t]
                 sums[t] += state * C[t]
         for t in range(length):
-            y[e, g, _place(reverse, t, length)] = sums[t]
+            y[e, g, t] = sums[t]
 
 
 @kernel
 def _backward(
     start: int,
     stop: int,
-    reverse: bool,
     inputs: np.ndarray,
     deltas: np.ndarray,
     A: np.ndarray,
@@ -106,13 +96,13 @@ def _backward(
     x, delta, BC, dy, rows = vectors(inputs), vectors(deltas), vectors(selections), vectors(doutputs), vectors(scratch)
     dx, ddelta, dBC = vectors(dinputs), vectors(ddeltas), vectors(dselections)
     step, drive, dsums, dstep, ddrive, decay, before = rows[0], rows[1], rows[2], rows[3], rows[4], rows[5], rows[6]
+    t: Any
     (channels, size), length = A.shape, x.shape[2]
     for job in range(start, stop):
         g, e = divmod(job, channels)
         for t in range(length):
-            at = _place(reverse, t, length)
-            step[t] = softplus(delta[e, g, at])
-            drive[t], dsums[t], dstep[t], ddrive[t] = step[t] * x[e, g, at], dy[e, g, at], splat(0), splat(0)
+            step[t] = softplus(delta[e, g, t])
+            drive[t], dsums[t], dstep[t], ddrive[t] = step[t] * x[e, g, t], dy[e, g, t], splat(0), splat(0)
         for s in range(size):
             B, C, dB, dC = BC[g, s], BC[g, size + s], dBC[g, s], dBC[g, size + s]
             state, dstate, drate, a, rate = splat(0), splat(0), splat(0), splat(A[e, s]), splat(A[e, s] * LOG2E)
@@ -121,7 +111,8 @@ def _backward(
                 state = decay[t] * state + drive[t] * B[t]
                 dC[t] += dsums[t] * state
             factor = splat(0)
-            for t in range(length - 1, -1, -1):
+            for back in range(length):
+                t = np.uintp(length - 1 - back)  # unsigned, so never wrapped round
                 dstate = dstate * factor + dsums[t] * C[t]
                 factor = decay[t]
                 dexponent = dstate * (factor * before[t])
@@ -132,8 +123,7 @@ def _backward(
             dA[g, e, s] = total(drate)
         sums = splat(0)
         for t in range(length):
-            at = _place(reverse, t, length)
-            sums += dsums[t] * x[e, g, at]
-            dx[e, g, at] = ddrive[t] * step[t] + dsums[t] * skip[e]
-            ddelta[e, g, at] = (dstep[t] + ddrive[t] * x[e, g, at]) * sigmoid(delta[e, g, at])
+            sums += dsums[t] * x[e, g, t]
+            dx[e, g, t] = ddrive[t] * step[t] + dsums[t] * skip[e]
+            ddelta[e, g, t] = (dstep[t] + ddrive[t] * x[e, g, t]) * sigmoid(delta[e, g, t])
         dskip[g, e] = total(sums)

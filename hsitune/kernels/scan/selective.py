@@ -13,11 +13,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from hsitune.kernels.dispatch import packable
+from hsitune.kernels.dispatch import has_kernel, packable
 
 Scan = Callable[[Tensor, Tensor, Tensor, Tensor, Tensor, Tensor], Tensor]
 
 
+@has_kernel
 def selective_scan(x: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, skip: Tensor) -> Tensor:
     """x and delta are N × L × E, A is E × S and negative, B and C are N × L × S, skip is E. Returns N × L × E."""
     if packable(x):
@@ -41,8 +42,8 @@ def _processor_scan(x: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, s
     from hsitune.kernels.packed.layout import pack, unpack
     from hsitune.kernels.scan.on_cpu import packed_scan
 
-    signal, deltas, BC = (pack(part.mT[:, :, None]) for part in (x, delta, torch.cat([B, C], -1)))
-    return unpack(packed_scan(signal, deltas, A, BC, skip), len(x))[:, :, 0].mT
+    signal, deltas, inputs, readouts = (pack(part.mT[:, :, None]) for part in (x, delta, B, C))
+    return unpack(packed_scan(signal, deltas, A, inputs, readouts, skip), len(x))[:, :, 0].mT
 
 
 def mamba_ssm_scan(x: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, skip: Tensor) -> Tensor:

@@ -12,10 +12,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from hsitune.kernels.tokens import as_tokens
 from hsitune.methods.base import Shape
 from hsitune.methods.fusion.base import PATCH_SPACE, FusionNetwork
-from hsitune.methods.networks.layers.layouts import as_tokens
-from hsitune.methods.networks.layers.linear import Linear, linear
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
 
@@ -26,7 +25,7 @@ class Stream(nn.Module):
     def __init__(self, channels: int, width: int, released: bool, deviation: float) -> None:
         super().__init__()
         self.released = released
-        self.project = Linear(channels, width)
+        self.project = nn.Linear(channels, width)
         self.conv = nn.Conv1d(width, width, 3, padding=1)  # along the pixels
         self.matrix = nn.Parameter(deviation * torch.randn(width, width))
 
@@ -36,9 +35,10 @@ class Stream(nn.Module):
         taps = self.conv.weight.mT  # H × 3 × H
         if self.released:
             taps = F.pad(self.matrix[:, None], (0, 0, 1, 1)) + taps
-        taps = linear(taps, torch.cat([self.project.weight.T, self.project.bias[None]]))  # H × 3 × (C + 1)
+        taps = F.linear(taps, torch.cat([self.project.weight.T, self.project.bias[None]]))  # H × 3 × (C + 1)
         padded = F.pad(F.pad(pixels, (0, 1), value=1.0), (0, 0, 1, 1))
-        mixed = linear(torch.cat([padded[:, :-2], padded[:, 1:-1], padded[:, 2:]], 2), taps.flatten(1), self.conv.bias)
+        windows = torch.cat([padded[:, :-2], padded[:, 1:-1], padded[:, 2:]], 2)
+        mixed = F.linear(windows, taps.flatten(1), self.conv.bias)
         return torch.tanh(mixed + delta if self.released else F.silu(mixed) + self.matrix @ delta).mean(1)
 
 
@@ -53,7 +53,7 @@ class Streams(nn.Module):
         self.norm = nn.LayerNorm(channels) if channels > 2 else nn.Identity()
         self.delta = nn.Parameter(torch.full((width,), 0.01))
         self.streams = nn.ModuleList(Stream(channels, width, released, deviation) for _ in reverse)
-        self.ends = nn.ModuleList(Linear(width, self.outputs) if released else nn.Identity() for _ in reverse)
+        self.ends = nn.ModuleList(nn.Linear(width, self.outputs) if released else nn.Identity() for _ in reverse)
 
     def forward(self, patches: Tensor) -> Tensor:
         pixels = as_tokens(patches)
@@ -73,7 +73,7 @@ class PointConv(nn.Conv2d):
     def forward(self, x: Tensor) -> Tensor:
         if x.shape[2] > 1:
             return super().forward(x)
-        return linear(x.flatten(1), self.weight[..., 1, 1], self.bias)[..., None, None]
+        return F.linear(x.flatten(1), self.weight[..., 1, 1], self.bias)[..., None, None]
 
 
 class ReleasedModule(nn.Module):
@@ -86,7 +86,9 @@ class ReleasedModule(nn.Module):
         for outputs, dilation in ((256, 1), (512, 2)) if spatial else ():
             self.spatial.extend([PointConv(width, outputs, dilation), nn.ReLU(), nn.BatchNorm2d(outputs)])
             width = outputs
-        self.head = nn.Sequential(Linear(width, 1024), nn.ReLU(), nn.Dropout(dropout), Linear(1024, shape.classes))
+        self.head = nn.Sequential(
+            nn.Linear(width, 1024), nn.ReLU(), nn.Dropout(dropout), nn.Linear(1024, shape.classes)
+        )
 
     def forward(self, patches: Tensor) -> Tensor:
         x = self.streams(patches)[..., None, None] if self.streams else patches
@@ -103,7 +105,7 @@ class PaperModule(nn.Module):
             conv = nn.Conv2d(shape.channels, features, 3, padding=1)
             self.parts.append(nn.Sequential(conv, nn.BatchNorm2d(features), nn.ReLU(), nn.AdaptiveAvgPool2d(1)))
         width = (streams.outputs if streams else 0) + spatial * features
-        self.head = nn.Sequential(Linear(width, features), Linear(features, shape.classes))
+        self.head = nn.Sequential(nn.Linear(width, features), nn.Linear(features, shape.classes))
 
     def forward(self, patches: Tensor) -> Tensor:
         return self.head(torch.cat([part(patches).flatten(1) for part in self.parts], 1))

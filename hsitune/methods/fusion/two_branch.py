@@ -19,7 +19,6 @@ from torch import Tensor, nn
 from hsitune.data.image import Pixels
 from hsitune.methods.base import Shape
 from hsitune.methods.fusion.base import PATCH_SPACE, FusionNetwork, Sources, as_in_tensorflow, centre, scaled
-from hsitune.methods.networks.layers.linear import Linear
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
 from hsitune.training.loop import Recipe
@@ -107,7 +106,7 @@ class TwoBranchModule(nn.Module):
         self.fusion = nn.Sequential(
             nn.BatchNorm1d(features),
             nn.Dropout(dropout),
-            Linear(features, 128),
+            nn.Linear(features, 128),
             leaky(),
             nn.Linear(128, shape.classes),
         )

@@ -3,18 +3,16 @@
 A reconstruction: no code was published. The stem's width, its band mixer and the token layout are inferred from the
 paper's parameter counts and from related networks. The paper only names its 2D and separable stems; ours keep the 3D
 stem's three kernel sizes and its skip. D is the model width and T = P² the token count.
-
-On a processor, layers/amamnet_packed.py runs these same modules on fused kernels.
 """
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
-from hsitune.kernels.dispatch import packable
+from hsitune.kernels.packed.entry import packed
+from hsitune.kernels.tokens import as_map, as_tokens, dropout_mean, rotate, self_attention
 from hsitune.methods.base import Shape
 from hsitune.methods.networks.base import Network
-from hsitune.methods.networks.layers.mamba import Mamba, rotary_angles
+from hsitune.methods.networks.layers.mamba import Mamba
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
 
@@ -53,12 +51,10 @@ class Stem2d(nn.Module):
         return self.units(patches) + patches
 
 
-def rotate(tokens: Tensor) -> Tensor:
-    """Rotary position embedding of adjacent pairs of features."""
-    angles = rotary_angles(tokens.shape[1], tokens.shape[2], tokens.device)
-    cos, sin = angles.cos().to(tokens.dtype), angles.sin().to(tokens.dtype)
-    even, odd = tokens.unflatten(-1, (-1, 2)).unbind(-1)
-    return torch.stack([even * cos - odd * sin, even * sin + odd * cos], -1).flatten(-2)
+def rotary_angles(length: int, width: int) -> Tensor:
+    """T × D / 2: how far each token's pairs of features turn. The second half of the pairs stay as they are."""
+    pairs = torch.arange(width // 2)
+    return torch.arange(length)[:, None] * 10000 ** (-4 * pairs / width) * (pairs < width // 4)
 
 
 class Block(nn.Module):
@@ -66,10 +62,11 @@ class Block(nn.Module):
 
     def __init__(self, design: "AMamNet") -> None:
         super().__init__()
-        self.heads, self.patch, width = design.heads, design.patch, design.width
+        self.heads, width = design.heads, design.width
         self.norm = nn.LayerNorm(width) if design.mamba or design.attention else None
         self.forwards = Mamba(width, design.state_size) if design.mamba else None
         self.backwards = Mamba(width, design.state_size) if design.mamba else None
+        self.angles = nn.Buffer(rotary_angles(design.patch**2, width), persistent=False)
         self.qkv = nn.Linear(width, 3 * width, bias=False) if design.attention else None
         self.fusion = nn.Sequential()
         if design.fusion:
@@ -81,15 +78,14 @@ class Block(nn.Module):
     def forward(self, tokens: Tensor) -> Tensor:
         x = self.norm(tokens) if self.norm else tokens
         if self.qkv:
-            q, k, v = self.qkv(x).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-            tokens = tokens + F.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2)
+            tokens = tokens + self_attention(self.qkv(x), self.heads)
         if self.forwards and self.backwards:
-            tokens = tokens + self.forwards(rotate(x)) + self.backwards(rotate(x.flip(1))).flip(1)
+            tokens = tokens + self.forwards(rotate(x, self.angles))
+            tokens = tokens + self.backwards(rotate(x.flip(1), self.angles)).flip(1)
         if not self.fusion:
             return tokens
         normed = self.fusion_norm(tokens)
-        mixed = self.fusion(normed.unflatten(1, (self.patch, self.patch)).permute(0, 3, 1, 2))
-        return tokens + normed + mixed.flatten(2).mT
+        return tokens + normed + as_tokens(self.fusion(as_map(normed)))
 
 
 class AMamNetModule(nn.Module):
@@ -102,18 +98,12 @@ class AMamNetModule(nn.Module):
             self.stem = Stem2d(shape.channels, design.stem == "separable")
         self.embed = nn.Linear(shape.channels, design.width)
         self.blocks = nn.Sequential(*(Block(design) for _ in range(design.depth)))
-        self.dropout = nn.Dropout(design.dropout)
+        self.dropout = design.dropout
         self.head = nn.Sequential(nn.LayerNorm(design.width), nn.Linear(design.width, shape.classes))
 
     def forward(self, patches: Tensor) -> Tensor:
-        # The kernels check no bounds, so bands that do not fit are left for torch to refuse.
-        fits = patches.ndim == 4 and patches.shape[1] == self.embed.in_features
-        if fits and not patches.requires_grad and packable(patches) and packable(self.embed.weight):
-            from hsitune.methods.networks.layers.amamnet_packed import pooled_tokens
-
-            return self.head(pooled_tokens(self, patches))
-        tokens = self.blocks(self.embed(self.stem(patches).flatten(2).mT))
-        return self.head(self.dropout(tokens).mean(1))
+        tokens = self.blocks(self.embed(as_tokens(self.stem(packed(patches)))))
+        return self.head(dropout_mean(tokens, self.dropout * self.training))
 
 
 @register

@@ -34,7 +34,7 @@ class Network(Classifier):
     epochs: int = param(100, low=1)
     batch_size: int = param(64, low=2)
     lr: float = param(1e-3, "peak learning rate", positive=True)
-    optimizer: str = param("adam", choices=OPTIMIZERS)
+    optimizer: str = param("adam", choices=tuple(OPTIMIZERS))
     momentum: float = param(0.9, low=0, high=1, when={"optimizer": ("sgd",)})
     weight_decay: float = param(0.0, low=0)
     schedule: str = param("constant", "how the rate falls after the warm-up", choices=SCHEDULES)
@@ -122,7 +122,7 @@ class Network(Classifier):
     def _patches(self, image: Image) -> Patches:
         """Kept for the last image, which validation asks for after every epoch."""
         if self._cut is None or self._cut[0] is not image:
-            self._cut = image, Patches(self.inputs(image), image.valid, self.patch, self.device)
+            self._cut = image, Patches(self.inputs(image), image.valid, self.patch, self.device, image.sheets)
         return self._cut[1]
 
     def batches(self, image: Image, rows: np.ndarray, columns: np.ndarray) -> Iterator[Tensor]:

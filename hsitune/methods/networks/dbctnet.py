@@ -13,10 +13,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hsitune.data.image import Pixels
+from hsitune.kernels.tokens import as_map, as_tokens
 from hsitune.methods.base import Shape
 from hsitune.methods.networks.base import Network
-from hsitune.methods.networks.layers.layouts import as_map, as_tokens, merge_bands
-from hsitune.methods.networks.layers.linear import linear
+from hsitune.methods.networks.layers.volumes import merge_bands
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
 from hsitune.training.loop import Recipe
@@ -48,7 +48,7 @@ class SpectralFilters(nn.Module):
         # The filters are affine, so their answers to zero and to each band alone give them as one matrix.
         bands = patches.shape[1]
         answers = self.filtered(torch.eye(bands + 1, bands, device=patches.device, dtype=patches.dtype)).mT.flatten(1)
-        features = linear(patches.permute(0, 2, 3, 1), (answers[:-1] - answers[-1]).T, answers[-1])
+        features = F.linear(patches.permute(0, 2, 3, 1), (answers[:-1] - answers[-1]).T, answers[-1])
         return F.relu6(self.norm(features.unflatten(3, (-1, self.norm.num_features)).movedim(4, 1)))
 
 
@@ -99,7 +99,7 @@ class Transformer(nn.Module):
         assert self.enter.bias is not None
         identity = torch.eye(volume.shape[4], device=volume.device, dtype=volume.dtype)[:, None]
         matrix = F.conv_transpose1d(identity, self.enter.weight, padding=3).mT.flatten(1)  # S × S · C
-        planes = as_map(linear(as_tokens(merge_bands(volume)), matrix) + self.enter.bias)
+        planes = as_map(F.linear(as_tokens(merge_bands(volume)), matrix) + self.enter.bias)
         planes = planes + self.attention(planes)
         return self.collapse(planes + self.dropout(F.relu6(_on_planes(planes, self.feed.weight[0]))))
 

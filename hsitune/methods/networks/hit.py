@@ -12,11 +12,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from hsitune.kernels.tokens import as_map, as_tokens
 from hsitune.methods.base import Shape
 from hsitune.methods.networks.base import Network
-from hsitune.methods.networks.layers.layouts import as_map, as_tokens, as_volume, merge_bands
-from hsitune.methods.networks.layers.linear import Linear, start_small
 from hsitune.methods.networks.layers.stochastic_depth import add_branch
+from hsitune.methods.networks.layers.transformer import start_small
+from hsitune.methods.networks.layers.volumes import as_volume, merge_bands
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
 
@@ -52,10 +53,12 @@ class Block(nn.Module):
         self.drop, self.norm = drop, nn.LayerNorm(width)
         self.across = nn.Conv2d(width, width, (1, 3), padding=(0, 1), groups=width, bias=False)
         self.down = nn.Conv2d(width, width, (3, 1), padding=(1, 0), groups=width, bias=False)
-        self.features, self.project = Linear(width, width, bias=False), Linear(width, width)
-        self.scores = nn.Sequential(Linear(width, width // 4), nn.GELU(), Linear(width // 4, 3 * width))
+        self.features, self.project = nn.Linear(width, width, bias=False), nn.Linear(width, width)
+        self.scores = nn.Sequential(nn.Linear(width, width // 4), nn.GELU(), nn.Linear(width // 4, 3 * width))
         hidden = expansion * width
-        self.perceptron = nn.Sequential(nn.LayerNorm(width), Linear(width, hidden), nn.GELU(), Linear(hidden, width))
+        self.perceptron = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, hidden), nn.GELU(), nn.Linear(hidden, width)
+        )
 
     def mix(self, tokens: Tensor) -> Tensor:
         x = self.norm(tokens)
@@ -78,8 +81,8 @@ class HiTModule(nn.Module):
         self.early = nn.Sequential(*(Block(first, setting.expansion, drop) for drop in drops[:early]))
         self.halve = nn.Conv2d(first, width, 2, stride=2)
         self.late = nn.Sequential(*(Block(width, setting.expansion, drop) for drop in drops[early:]))
-        self.norm, self.head = nn.LayerNorm(width), Linear(width, shape.classes)
-        start_small(self)
+        self.norm, self.head = nn.LayerNorm(width), nn.Linear(width, shape.classes)
+        start_small(self.early, self.late, self.head)
 
     def forward(self, patches: Tensor) -> Tensor:
         tokens = self.early(as_tokens(merge_bands(self.stem(as_volume(patches)))))

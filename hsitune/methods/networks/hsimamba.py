@@ -10,10 +10,9 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from hsitune.kernels.tokens import as_tokens
 from hsitune.methods.base import Shape
 from hsitune.methods.networks.base import Network
-from hsitune.methods.networks.layers.layouts import as_tokens
-from hsitune.methods.networks.layers.linear import Linear
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
 
@@ -21,8 +20,8 @@ from hsitune.methods.registry import register
 class Path(nn.Module):
     def __init__(self, inputs: int, hidden: int, width: int) -> None:
         super().__init__()
-        self.enter = nn.Sequential(Linear(inputs, hidden), Linear(hidden, hidden))
-        self.offsets, self.leave = nn.Parameter(torch.randn(hidden, hidden)), Linear(hidden, width)
+        self.enter = nn.Sequential(nn.Linear(inputs, hidden), nn.Linear(hidden, hidden))
+        self.offsets, self.leave = nn.Parameter(torch.randn(hidden, hidden)), nn.Linear(hidden, width)
 
     def forward(self, x: Tensor, steps: Tensor) -> Tensor:
         # The mean of tanh(value + step · offset), as 2 · sigmoid(2 · the same) - 1, which torch computes faster.
@@ -38,9 +37,9 @@ class HSIMambaModule(nn.Module):
         self.forwards, self.backwards = Path(inputs, hidden, width), Path(inputs, hidden, width)
         self.head = nn.Sequential()
         for before, after in pairwise((width, 256, 512)):
-            self.head.extend([Linear(before, after), nn.ReLU(), nn.BatchNorm1d(after)])
-        self.head.extend([Linear(512, setting.head_width), nn.ReLU(), nn.Dropout(setting.dropout)])
-        self.head.append(Linear(setting.head_width, shape.classes))
+            self.head.extend([nn.Linear(before, after), nn.ReLU(), nn.BatchNorm1d(after)])
+        self.head.extend([nn.Linear(512, setting.head_width), nn.ReLU(), nn.Dropout(setting.dropout)])
+        self.head.append(nn.Linear(setting.head_width, shape.classes))
 
     def forward(self, patches: Tensor) -> Tensor:
         x = self.norm(as_tokens(patches).flatten(1))

@@ -8,10 +8,10 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 
+from hsitune.kernels.tokens import as_tokens
 from hsitune.methods.base import Shape
 from hsitune.methods.networks.base import Network
-from hsitune.methods.networks.layers.layouts import as_tokens, as_volume, merge_bands
-from hsitune.methods.networks.layers.linear import Linear
+from hsitune.methods.networks.layers.volumes import as_volume, merge_bands
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
 
@@ -25,8 +25,8 @@ class HybridSNModule(nn.Module):
         self.maps = nn.Sequential(nn.Conv2d(32 * (shape.channels - 12), width, 3), nn.ReLU(inplace=True))
         self.head = nn.Sequential()
         for inputs, outputs in pairwise((width * (patch - 8) ** 2, hidden, 128)):
-            self.head.extend([Linear(inputs, outputs), nn.ReLU(), nn.Dropout(dropout)])
-        self.head.append(Linear(128, shape.classes))
+            self.head.extend([nn.Linear(inputs, outputs), nn.ReLU(), nn.Dropout(dropout)])
+        self.head.append(nn.Linear(128, shape.classes))
         for weight in self.parameters():  # as Keras starts them
             (nn.init.xavier_uniform_ if weight.ndim > 1 else nn.init.zeros_)(weight)
 

@@ -11,10 +11,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from hsitune.kernels.tokens import as_map, as_tokens
 from hsitune.methods.base import Shape
 from hsitune.methods.networks.base import Network
-from hsitune.methods.networks.layers.layouts import as_map, as_tokens
-from hsitune.methods.networks.layers.linear import Linear, linear
 from hsitune.methods.networks.layers.transformer import attend, heads_problem
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
@@ -26,16 +25,16 @@ class Stage(nn.Module):
     def __init__(self, inputs: int, width: int, heads: int, expansion: int, last: bool) -> None:
         super().__init__()
         self.heads, self.last = heads, last
-        self.enter, self.enter_norm = Linear(inputs, width, bias=False), nn.BatchNorm2d(width)
+        self.enter, self.enter_norm = nn.Linear(inputs, width, bias=False), nn.BatchNorm2d(width)
         depthwise = nn.Conv2d(width, width, 3, padding=1, groups=width, bias=False)
         self.local, self.norm = nn.Sequential(depthwise, nn.BatchNorm2d(width), nn.GELU()), nn.LayerNorm(width)
-        self.spatial_q, self.spatial_kv = Linear(width, width, bias=False), Linear(width, 2 * width, bias=False)
-        self.spectral_qkv = Linear(width, 3 * width, bias=False)
-        self.spatial_out, self.spectral_out = Linear(width, width), Linear(width, width)
-        self.merge, self.merge_norm = Linear(2 * width, width, bias=False), nn.BatchNorm2d(width)
-        self.gate = nn.Sequential(Linear(width, width // 4), nn.ReLU(), Linear(width // 4, width), nn.Sigmoid())
-        self.widen = nn.Sequential(nn.LayerNorm(width), Linear(width, expansion * width), nn.GELU())
-        self.narrow = Linear(expansion * width, width)
+        self.spatial_q, self.spatial_kv = nn.Linear(width, width, bias=False), nn.Linear(width, 2 * width, bias=False)
+        self.spectral_qkv = nn.Linear(width, 3 * width, bias=False)
+        self.spatial_out, self.spectral_out = nn.Linear(width, width), nn.Linear(width, width)
+        self.merge, self.merge_norm = nn.Linear(2 * width, width, bias=False), nn.BatchNorm2d(width)
+        self.gate = nn.Sequential(nn.Linear(width, width // 4), nn.ReLU(), nn.Linear(width // 4, width), nn.Sigmoid())
+        self.widen = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, expansion * width), nn.GELU())
+        self.narrow = nn.Linear(expansion * width, width)
 
     def spatial(self, x: Tensor) -> Tensor:
         """Every pixel attends to the map at half its side."""
@@ -48,11 +47,11 @@ class Stage(nn.Module):
         q, k, v = (part.mT.contiguous().unflatten(1, (self.heads, -1)) for part in self.spectral_qkv(x).chunk(3, -1))
         return F.scaled_dot_product_attention(q, k, v).flatten(1, 2).mT
 
-    def merged(self, branch: Tensor, out: Linear, merge: Tensor) -> Tensor:
+    def merged(self, branch: Tensor, out: nn.Linear, merge: Tensor) -> Tensor:
         """A branch through its output layer and its half of the merge, as one layer where that is less work."""
         if branch[..., 0].numel() < 2 * len(merge):
-            return linear(out(branch), merge)
-        return linear(branch, linear(merge, out.weight.T), merge @ out.bias)
+            return F.linear(out(branch), merge)
+        return F.linear(branch, F.linear(merge, out.weight.T), merge @ out.bias)
 
     def forward(self, tokens: Tensor) -> Tensor:
         maps = F.gelu(self.enter_norm(as_map(self.enter(tokens))))
@@ -73,7 +72,7 @@ class HyperES2TModule(nn.Module):
         widths = [width << stage for stage in range(depth)]
         pairs = pairwise([shape.channels, *widths])
         self.stages = nn.Sequential(*(Stage(a, b, heads, expansion, last=b == widths[-1]) for a, b in pairs))
-        self.head = nn.Sequential(nn.LayerNorm(widths[-1]), Linear(widths[-1], shape.classes))
+        self.head = nn.Sequential(nn.LayerNorm(widths[-1]), nn.Linear(widths[-1], shape.classes))
 
     def forward(self, patches: Tensor) -> Tensor:
         return self.head(self.stages(as_tokens(patches)))

@@ -7,9 +7,9 @@ By default it reads the patch's spectra from the rim inwards, and ends on the pi
 import torch
 from torch import Tensor, nn
 
+from hsitune.kernels.tokens import as_tokens
 from hsitune.methods.base import Shape
 from hsitune.methods.networks.base import Network
-from hsitune.methods.networks.layers.layouts import as_tokens
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
 

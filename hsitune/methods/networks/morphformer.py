@@ -9,11 +9,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hsitune.kernels.morphology import dilate
+from hsitune.kernels.tokens import as_map, as_tokens
 from hsitune.methods.base import Shape
 from hsitune.methods.networks.base import Network
-from hsitune.methods.networks.layers.layouts import as_map, as_tokens, as_volume
-from hsitune.methods.networks.layers.linear import Linear
 from hsitune.methods.networks.layers.transformer import ClassToken, Tokenizer, attend
+from hsitune.methods.networks.layers.volumes import as_volume
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
 
@@ -43,8 +43,8 @@ class Block(nn.Module):
         self.dropout = dropout
         self.spectral, self.spatial = Morphology(tokens, window, 1), Morphology(tokens, window, 3)
         self.norm, self.class_norm = nn.LayerNorm(WIDTH, 1e-6), nn.LayerNorm(WIDTH, 1e-6)
-        self.q, self.kv = Linear(WIDTH, WIDTH, bias=False), Linear(WIDTH, 2 * WIDTH, bias=False)
-        self.project = nn.Sequential(Linear(WIDTH, WIDTH), nn.Dropout(dropout))
+        self.q, self.kv = nn.Linear(WIDTH, WIDTH, bias=False), nn.Linear(WIDTH, 2 * WIDTH, bias=False)
+        self.project = nn.Sequential(nn.Linear(WIDTH, WIDTH), nn.Dropout(dropout))
 
     def forward(self, tokens: Tensor) -> Tensor:
         first, images = tokens[:, :1], tokens[:, 1:].unflatten(2, (SIDE, SIDE))
@@ -63,7 +63,7 @@ class Stem(nn.Module):
         merged = 8 * (bands - 8)
         self.conv, self.conv_norm = nn.Conv3d(1, 8, (3, 3, 9), padding=(1, 1, 0)), nn.BatchNorm2d(8)
         self.grouped = nn.Conv2d(merged, WIDTH, 3, padding=1, groups=8 if bands % 2 else 16)
-        self.pointwise, self.norm = Linear(merged, WIDTH), nn.BatchNorm2d(WIDTH)
+        self.pointwise, self.norm = nn.Linear(merged, WIDTH), nn.BatchNorm2d(WIDTH)
 
     def forward(self, patches: Tensor) -> Tensor:
         count, _, side, _ = patches.shape
@@ -78,7 +78,7 @@ class MorphFormerModule(nn.Module):
         self.stem, self.tokenizer = Stem(shape.channels), Tokenizer(tokens, WIDTH)
         self.class_token = ClassToken(tokens, WIDTH, dropout, deviations=(0, 0))
         self.blocks = nn.Sequential(*(Block(tokens, window, dropout) for window in windows))
-        self.head = nn.Sequential(nn.LayerNorm(WIDTH, 1e-6), Linear(WIDTH, shape.classes))
+        self.head = nn.Sequential(nn.LayerNorm(WIDTH, 1e-6), nn.Linear(WIDTH, shape.classes))
 
     def forward(self, patches: Tensor) -> Tensor:
         tokens = self.class_token(self.tokenizer(as_tokens(self.stem(patches))))

@@ -10,12 +10,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from hsitune.kernels.tokens import as_map, as_tokens
 from hsitune.methods.base import Shape
 from hsitune.methods.networks.base import Network
-from hsitune.methods.networks.layers.layouts import as_map, as_tokens
-from hsitune.methods.networks.layers.linear import Linear, start_small
 from hsitune.methods.networks.layers.mamba import SelectiveScan
 from hsitune.methods.networks.layers.stochastic_depth import add_branch
+from hsitune.methods.networks.layers.transformer import start_small
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
 
@@ -55,11 +55,10 @@ def _both_ways(x: Tensor, forwards: nn.Module, backwards: nn.Module) -> Tensor:
 class Branch(nn.Module):
     def __init__(self, width: int, scans: nn.Module, dropout: float) -> None:
         super().__init__()
-        self.signal, self.gate = Linear(width, 2 * width, bias=False), Linear(width, 2 * width, bias=False)
+        self.signal, self.gate = nn.Linear(width, 2 * width, bias=False), nn.Linear(width, 2 * width, bias=False)
         self.conv, self.scans = nn.Conv2d(2 * width, 2 * width, 3, padding=1, groups=2 * width), scans
-        self.project = nn.Sequential(Linear(2 * width, width, bias=False), nn.Dropout(dropout))
-        for layer in (self.signal, self.gate, self.project):
-            start_small(layer)
+        self.project = nn.Sequential(nn.Linear(2 * width, width, bias=False), nn.Dropout(dropout))
+        start_small(self.signal, self.gate, self.project)
 
     def forward(self, tokens: Tensor) -> Tensor:
         x = F.silu(as_tokens(self.conv(as_map(self.signal(tokens)))))
@@ -91,12 +90,12 @@ class S2MambaModule(nn.Module):
     def __init__(self, shape: Shape, setting: "S2Mamba") -> None:
         super().__init__()
         width, both = setting.width, 2 * setting.width
-        self.embed = nn.Sequential(Linear(shape.channels, width), nn.GELU())
-        mixture = nn.Sequential(nn.LayerNorm(both), Linear(both, both), nn.GELU(), Linear(both, 2))  # for all blocks
+        self.embed = nn.Sequential(nn.Linear(shape.channels, width), nn.GELU())
+        # One mixture serves all blocks.
+        mixture = nn.Sequential(nn.LayerNorm(both), nn.Linear(both, both), nn.GELU(), nn.Linear(both, 2))
         self.blocks = nn.Sequential(*(Block(setting, mixture) for _ in range(setting.depth)))
-        self.norm, self.head = nn.LayerNorm(width), Linear(width, shape.classes)
-        start_small(mixture)
-        start_small(self.head)
+        self.norm, self.head = nn.LayerNorm(width), nn.Linear(width, shape.classes)
+        start_small(mixture, self.head)
 
     def forward(self, patches: Tensor) -> Tensor:
         return self.head(self.norm(self.blocks(self.embed(as_tokens(patches)))).mean(1))

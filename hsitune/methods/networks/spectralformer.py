@@ -10,7 +10,6 @@ from torch import Tensor, nn
 
 from hsitune.methods.base import Shape
 from hsitune.methods.networks.base import Network
-from hsitune.methods.networks.layers.linear import Linear
 from hsitune.methods.networks.layers.transformer import ClassToken, EncoderLayer, heads_problem
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
@@ -20,14 +19,14 @@ class SpectralFormerModule(nn.Module):
     def __init__(self, shape: Shape, setting: "SpectralFormer") -> None:
         super().__init__()
         width, count, self.group = setting.width, shape.channels + 1, setting.group
-        self.embed = Linear(self.group * setting.patch**2, width)
+        self.embed = nn.Linear(self.group * setting.patch**2, width)
         self.class_token = ClassToken(shape.channels, width, setting.dropout, deviations=(1, 1))
         self.layers = nn.ModuleList(
             EncoderLayer(width, setting.heads, setting.hidden, setting.dropout, bias=False, scale=None)
             for _ in range(setting.depth)
         )
-        self.fusions = nn.ModuleList(Linear(2 * count, count) for _ in range(setting.fusion * (setting.depth - 2)))
-        self.head = nn.Sequential(nn.LayerNorm(width), Linear(width, shape.classes))
+        self.fusions = nn.ModuleList(nn.Linear(2 * count, count) for _ in range(setting.fusion * (setting.depth - 2)))
+        self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, shape.classes))
 
     def forward(self, patches: Tensor) -> Tensor:
         planes, reach = patches.flatten(2).contiguous(), self.group // 2

@@ -6,11 +6,11 @@ the band count. As in the original, attention is scaled by the whole width, not 
 
 from torch import Tensor, nn
 
+from hsitune.kernels.tokens import as_tokens
 from hsitune.methods.base import Shape
 from hsitune.methods.networks.base import Network
-from hsitune.methods.networks.layers.layouts import as_tokens, as_volume, merge_bands
-from hsitune.methods.networks.layers.linear import Linear
 from hsitune.methods.networks.layers.transformer import ClassToken, EncoderLayer, Tokenizer, heads_problem
+from hsitune.methods.networks.layers.volumes import as_volume, merge_bands
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
 
@@ -27,7 +27,7 @@ class SSFTTModule(nn.Module):
             EncoderLayer(width, setting.heads, setting.hidden, setting.dropout, bias=True, scale=width**-0.5)
             for _ in range(setting.depth)
         )
-        self.head = Linear(width, shape.classes)
+        self.head = nn.Linear(width, shape.classes)
         nn.init.xavier_uniform_(self.head.weight)
 
     def forward(self, patches: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hsitune.data.image import Image, Pixels
-from hsitune.kernels.dispatch import packable
+from hsitune.kernels.packed.entry import packed
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
 from hsitune.methods.selectors.shared.band_statistics import band_entropy
@@ -69,26 +69,9 @@ class Decoder(nn.Module):
         self.output = nn.Sequential(nn.ConvTranspose3d(width, 1, 3, padding=1), nn.BatchNorm3d(1))
 
     def forward(self, tiles: Tensor) -> Tensor:
-        if packable(tiles) and packable(next(self.parameters())):
-            return self._packed(tiles)
-        features = torch.cat([scale(tiles[:, None]) for scale in self.scales], 1)
+        volume = packed(tiles)[:, None]
+        features = torch.cat([scale(volume) for scale in self.scales], 1)
         return self.output(self.narrow(F.max_pool3d(features, 3, 1, 1)))[:, 0]
-
-    def _packed(self, tiles: Tensor) -> Tensor:
-        from hsitune.kernels.packed.batch_norm import batch_norm
-        from hsitune.kernels.packed.conv3d import conv3d
-        from hsitune.kernels.packed.layout import pack, unpack
-        from hsitune.kernels.packed.max_pool import max_pool3d
-
-        def unit(layers: Any, volume: Tensor) -> Tensor:
-            conv, norm, *activation = layers
-            weight = conv.weight.transpose(0, 1).flip(2, 3, 4) if conv.transposed else conv.weight
-            slope = activation[0].weight if activation else 1.0
-            return batch_norm(conv3d(volume, weight), len(tiles), norm, slope, conv.bias)
-
-        volume = pack(tiles)[None]
-        features = max_pool3d(*(unit(scale, volume) for scale in self.scales))
-        return unpack(unit(self.output, unit(self.narrow, features))[0], len(tiles))
 
 
 class SSANetModule(nn.Module):

@@ -1,6 +1,7 @@
 """Each kernel on a packed batch against torch in float64. NUMBA_CPU_FEATURES=+avx2,+fma tries the narrow vectors."""
 
 import copy
+from functools import partial
 
 import pytest
 import torch
@@ -9,7 +10,7 @@ from torch.nn import functional as F
 
 from hsitune.kernels.packed.activations import gated, gelu, silu
 from hsitune.kernels.packed.attention import attention
-from hsitune.kernels.packed.batch_norm import batch_norm
+from hsitune.kernels.packed.batch_norm import Standardised, batch_norm
 from hsitune.kernels.packed.conv3d import conv3d
 from hsitune.kernels.packed.depthwise import depthwise
 from hsitune.kernels.packed.layer_norm import layer_norm
@@ -80,34 +81,29 @@ def test_attention(heads, features, size):
 
 
 def test_layer_norm():
-    def fast(x, gain, bias):
-        norm = nn.LayerNorm(7, elementwise_affine=False)
-        del norm.weight, norm.bias
-        norm.weight, norm.bias = gain, bias
-        return layer_norm(x, norm)
-
     def plain(x, gain, bias):
         return F.layer_norm(x.movedim(1, 3), [7], gain, bias).movedim(3, 1)
 
-    compare(fast, plain, 5 + torch.randn(19, 7, 3, 2), *torch.randn(2, 7))
+    compare(partial(layer_norm, eps=1e-5), plain, 5 + torch.randn(19, 7, 3, 2), *torch.randn(2, 7))
 
 
 @pytest.mark.parametrize("training", [True, False])
-@pytest.mark.parametrize("momentum", [0.1, None])
-def test_batch_norm(training, momentum):
-    ours = nn.BatchNorm3d(3, momentum=momentum).train(training)
+def test_batch_norm(training):
+    ours = nn.BatchNorm3d(3).train(training)
     for values in (ours.weight, ours.bias, ours.running_mean, ours.running_var):
         nn.init.uniform_(values, 0.5, 2)
     theirs = copy.deepcopy(ours).double()
 
     def fast(x, slope, offset):
-        return batch_norm(x, 19, ours, slope, offset) + offset.view(3, 1, 1, 1, 1, 1)
+        x = Standardised(19, ours.running_mean, ours.running_var, training, ours.momentum, ours.eps, x, offset)
+        return batch_norm(x, ours.weight, ours.bias, slope) + offset.view(3, 1, 1, 1, 1, 1)
 
     def plain(x, slope, offset):
         return F.prelu(theirs(x + offset.view(3, 1, 1, 1)), slope) + offset.view(3, 1, 1, 1)
 
     compare(fast, plain, 20 * training + torch.randn(19, 3, 5, 2, 3), torch.tensor([0.3]), torch.randn(3))
-    torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), check_dtype=False, rtol=1e-5, atol=1e-5)
+    statistics = [(norm.running_mean, norm.running_var) for norm in (ours, theirs)]
+    torch.testing.assert_close(*statistics, check_dtype=False, rtol=1e-5, atol=1e-5)
 
 
 def test_max_pool_routes_ties_as_torch_does():

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarks.plain_amamnet import PlainAMamNet
 from hsitune import create_network
 from hsitune.data.image import Image, Pixels
 from hsitune.methods.networks.amamnet import AMamNet
 from hsitune.training.context import Context
+from tests.methods.networks.plain_amamnet import PlainAMamNet
 from tests.scenes import generate
 
 

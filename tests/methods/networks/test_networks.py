@@ -6,10 +6,10 @@ import torch
 from torch.nn import functional as F
 
 import hsitune
-from benchmarks.plain_networks import PLAIN
 from hsitune.data.image import Pixels
 from hsitune.errors import UserError
 from hsitune.methods import registry
+from tests.methods.networks.plain_networks import PLAIN
 
 # Bands, patch and the count of the original's parameters that are in use, for 16 classes.
 PUBLISHED = {

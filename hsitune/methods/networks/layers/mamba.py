@@ -7,12 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hsitune.kernels.scan.selective import selective_scan
-
-
-def rotary_angles(length: int, width: int, device: torch.device) -> Tensor:
-    """L × D / 2: how far each token's pairs of features turn. The second half of the pairs stay as they are."""
-    pairs = torch.arange(width // 2, device=device)
-    return torch.arange(length, device=device)[:, None] * 10000 ** (-4 * pairs / width) * (pairs < width // 4)
+from hsitune.kernels.tokens import causal_conv
 
 
 class SelectiveScan(nn.Module):
@@ -35,6 +30,16 @@ class SelectiveScan(nn.Module):
         return selective_scan(x, self.step(code), -self.log_rates.exp(), B, C, self.skip)
 
 
+class CausalConv(nn.Conv1d):
+    """N × L × E to the same: each channel by itself, over its token and those before."""
+
+    def __init__(self, channels: int, taps: int) -> None:
+        super().__init__(channels, channels, taps, groups=channels)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return causal_conv(input, self.weight, self.bias)
+
+
 class Mamba(nn.Module):
     """N × L × D to the same."""
 
@@ -42,11 +47,10 @@ class Mamba(nn.Module):
         super().__init__()
         channels = 2 * width
         self.expand = nn.Linear(width, 2 * channels, bias=False)
-        self.conv = nn.Conv1d(channels, channels, 4, padding=3, groups=channels)
+        self.conv = CausalConv(channels, 4)
         self.scan = SelectiveScan(channels, state, math.ceil(width / 16))
         self.project = nn.Linear(channels, width, bias=False)
 
     def forward(self, tokens: Tensor) -> Tensor:
         x, gate = self.expand(tokens).chunk(2, -1)
-        x = F.silu(self.conv(x.mT)[..., : tokens.shape[1]].mT.contiguous())
-        return self.project(self.scan(x) * F.silu(gate))
+        return self.project(self.scan(F.silu(self.conv(x))) * F.silu(gate))

@@ -4,8 +4,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hsitune.methods.networks.layers.linear import Linear
-
 
 def split_heads(tokens: Tensor, heads: int) -> Tensor:
     return tokens.unflatten(-1, (heads, -1)).transpose(1, 2)
@@ -21,16 +19,25 @@ def heads_problem(name: str, width: int, heads: int) -> str | None:
     return f"{name}'s width of {width} must divide by its {heads} heads" if width % heads else None
 
 
+def start_small(*modules: nn.Module) -> None:
+    """Start each linear layer within as vision transformers do: a deviation of 0.02, and no bias."""
+    for layer in nn.ModuleList(modules).modules():
+        if isinstance(layer, nn.Linear):
+            nn.init.normal_(layer.weight, std=0.02)
+            if layer.bias is not None:
+                nn.init.zeros_(layer.bias)
+
+
 class EncoderLayer(nn.Module):
     """Self-attention, then a perceptron, each after a layer norm and added to its input."""
 
     def __init__(self, width: int, heads: int, hidden: int, dropout: float, bias: bool, scale: float | None) -> None:
         super().__init__()
         self.heads, self.scale = heads, scale
-        self.norm, self.qkv = nn.LayerNorm(width), Linear(width, 3 * width, bias)
-        self.project = nn.Sequential(Linear(width, width), nn.Dropout(dropout))
-        self.perceptron = nn.Sequential(nn.LayerNorm(width), Linear(width, hidden), nn.GELU(), nn.Dropout(dropout))
-        self.perceptron.extend([Linear(hidden, width), nn.Dropout(dropout)])
+        self.norm, self.qkv = nn.LayerNorm(width), nn.Linear(width, 3 * width, bias)
+        self.project = nn.Sequential(nn.Linear(width, width), nn.Dropout(dropout))
+        self.perceptron = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, hidden), nn.GELU(), nn.Dropout(dropout))
+        self.perceptron.extend([nn.Linear(hidden, width), nn.Dropout(dropout)])
 
     def forward(self, tokens: Tensor, last: bool = False) -> Tensor:
         """Only the class token of the `last` layer is used, so only that is computed."""
@@ -58,7 +65,7 @@ class Tokenizer(nn.Module):
 
     def __init__(self, count: int, width: int) -> None:
         super().__init__()
-        self.scores, self.values = Linear(width, count, bias=False), Linear(width, width, bias=False)
+        self.scores, self.values = nn.Linear(width, count, bias=False), nn.Linear(width, width, bias=False)
         nn.init.xavier_normal_(self.scores.weight)
         nn.init.xavier_normal_(self.values.weight)
 

@@ -54,7 +54,7 @@ class LearnedSelector(Selector):
         else:
             chosen = np.random.default_rng(context.seed).permutation(len(rows))[: self.samples]
             rows, columns = rows[chosen] * step + half, columns[chosen] * step + half
-        patches = Patches(image.values, image.valid, side, context.device)
+        patches = Patches(image.values, image.valid, side, context.device, image.sheets)
         scaling = (
             torch.tensor(values, dtype=torch.float32, device=context.device).view(-1, 1, 1)
             for values in (offset, np.where(spread > 0, spread, 1))

@@ -1,18 +1,7 @@
-"""Views of a batch of patches. All keep a pixel's features side by side in memory, where the CPU is fastest.
-
-A map is N × D × P × P, tokens are N × P² × D, and a volume is N × C × P × P × B: the bands are its last axis.
-"""
+"""Patches as a volume, N × C × P × P × B. The bands are its last axis and the channels innermost, which is fastest."""
 
 import torch
 from torch import Tensor
-
-
-def as_tokens(maps: Tensor) -> Tensor:
-    return maps.permute(0, 2, 3, 1).flatten(1, 2)
-
-
-def as_map(tokens: Tensor) -> Tensor:
-    return tokens.unflatten(1, (round(tokens.shape[1] ** 0.5), -1)).permute(0, 3, 1, 2)
 
 
 def as_volume(patches: Tensor) -> Tensor:

@@ -1,27 +1,18 @@
 """The slowest networks written the obvious way, in stock torch layers, on the weights of the fast ones.
 
-They are the reference for values and gradients in the tests, and the baseline of `network_steps.py`.
+They are the reference for values and gradients in the tests, and the baseline of `benchmarks/network_steps.py`.
 """
 
 from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 
 from hsitune.kernels.morphology import reference_dilate
 from hsitune.methods.networks.layers.stochastic_depth import add_branch
 from hsitune.methods.networks.layers.transformer import attend
-
-
-def stock(layer: Any, x: Tensor) -> Tensor:
-    """The layer, with torch's own matrix product."""
-    if isinstance(layer, nn.Sequential):
-        for part in layer:
-            x = stock(part, x)
-        return x
-    return F.linear(x, layer.weight, layer.bias) if isinstance(layer, nn.Linear) else layer(x)
 
 
 def pointwise(layer: Any, maps: Tensor) -> Tensor:
@@ -58,19 +49,19 @@ def hit(net: Any, patches: Tensor) -> Tensor:
     tokens = tokens_of(net.halve(map_of(tokens)))
     for block in net.late:
         tokens = _hit_block(block, tokens)
-    return stock(net.head, net.norm(tokens).mean(1))
+    return net.head(net.norm(tokens).mean(1))
 
 
 def _hit_block(block: Any, tokens: Tensor) -> Tensor:
     def mix(tokens: Tensor) -> Tensor:
         maps = map_of(block.norm(tokens))
         paths = block.across(maps), block.down(maps), pointwise(block.features, maps)
-        weights = stock(block.scores, (paths[0] + paths[1] + paths[2]).mean((2, 3))).unflatten(1, (3, -1, 1, 1))
+        weights = block.scores((paths[0] + paths[1] + paths[2]).mean((2, 3))).unflatten(1, (3, -1, 1, 1))
         first, second, third = weights.softmax(1).unbind(1)
-        return stock(block.project, tokens_of(paths[0] * first + paths[1] * second + paths[2] * third))
+        return block.project(tokens_of(paths[0] * first + paths[1] * second + paths[2] * third))
 
     drop = block.drop * block.training
-    return add_branch(add_branch(tokens, mix, drop), lambda x: stock(block.perceptron, x), drop)
+    return add_branch(add_branch(tokens, mix, drop), block.perceptron, drop)
 
 
 def hyper_es2t(net: Any, maps: Tensor) -> Tensor:
@@ -78,14 +69,14 @@ def hyper_es2t(net: Any, maps: Tensor) -> Tensor:
         maps = F.gelu(stage.enter_norm(pointwise(stage.enter, maps)))
         maps = maps + stage.local(maps)
         x = stage.norm(tokens_of(maps))
-        k, v = stock(stage.spatial_kv, tokens_of(F.avg_pool2d(map_of(x), 2, ceil_mode=True))).chunk(2, -1)
-        spatial = stock(stage.spatial_out, attend(stock(stage.spatial_q, x), k, v, stage.heads))
-        q, k, v = stock(stage.spectral_qkv, x).mT.unflatten(1, (3, stage.heads, -1)).unbind(1)
-        spectral = stock(stage.spectral_out, ((q @ k.mT / maps.shape[2]).softmax(-1) @ v).flatten(1, 2).mT)
+        k, v = stage.spatial_kv(tokens_of(F.avg_pool2d(map_of(x), 2, ceil_mode=True))).chunk(2, -1)
+        spatial = stage.spatial_out(attend(stage.spatial_q(x), k, v, stage.heads))
+        q, k, v = stage.spectral_qkv(x).mT.unflatten(1, (3, stage.heads, -1)).unbind(1)
+        spectral = stage.spectral_out(((q @ k.mT / maps.shape[2]).softmax(-1) @ v).flatten(1, 2).mT)
         both = F.gelu(stage.merge_norm(pointwise(stage.merge, map_of(torch.cat([spatial, spectral], 2)))))
-        tokens = tokens_of(maps + both * stock(stage.gate, both.mean((2, 3)))[..., None, None])
-        maps = map_of(tokens + stock(stage.narrow, stock(stage.widen, tokens)))
-    return stock(net.head, maps.mean((2, 3)))
+        tokens = tokens_of(maps + both * stage.gate(both.mean((2, 3)))[..., None, None])
+        maps = map_of(tokens + stage.narrow(stage.widen(tokens)))
+    return net.head(maps.mean((2, 3)))
 
 
 def morphformer(net: Any, patches: Tensor) -> Tensor:
@@ -93,7 +84,7 @@ def morphformer(net: Any, patches: Tensor) -> Tensor:
     volume = F.conv3d(patches[:, None], bands_first(stem.conv.weight), stem.conv.bias, padding=(0, 1, 1))
     maps = volume_norm(stem.conv_norm, volume).relu().flatten(1, 2)
     pixels = tokens_of(stem.norm(stem.grouped(maps) + pointwise(stem.pointwise, maps)).relu())
-    tokens = net.class_token(stock(tokenizer.scores, pixels).softmax(1).mT @ stock(tokenizer.values, pixels))
+    tokens = net.class_token(tokenizer.scores(pixels).softmax(1).mT @ tokenizer.values(pixels))
     for block in net.blocks:
         first, images, branches = tokens[:, :1], tokens[:, 1:].unflatten(2, (8, 8)), []
         for branch in (block.spectral, block.spatial):
@@ -101,10 +92,10 @@ def morphformer(net: Any, patches: Tensor) -> Tensor:
             branches.append(F.gelu(branch.norm(branch.after_erosion(eroded) + branch.after_dilation(dilated))))
         rest = torch.cat(branches, 1).flatten(2)
         x = block.norm(torch.cat([first, rest], 1))
-        k, v = stock(block.kv, x).chunk(2, -1)
-        read = attend(stock(block.q, x[:, :1]), k, v, 8, dropout=block.dropout * block.training)
-        tokens = torch.cat([block.class_norm(first + stock(block.project, read)), rest], 1)
-    return stock(net.head, tokens[:, 0])
+        k, v = block.kv(x).chunk(2, -1)
+        read = attend(block.q(x[:, :1]), k, v, 8, dropout=block.dropout * block.training)
+        tokens = torch.cat([block.class_norm(first + block.project(read)), rest], 1)
+    return net.head(tokens[:, 0])
 
 
 def _along_bands(conv: Any, volume: Tensor) -> Tensor:
@@ -139,7 +130,7 @@ def hybridsn(net: Any, patches: Tensor) -> Tensor:
     volume = patches[:, None]
     for conv in net.volumes[::2]:
         volume = _whole(conv, volume).relu()
-    return stock(net.head, tokens_of(net.maps(volume.transpose(1, 2).flatten(1, 2))).flatten(1))
+    return net.head(tokens_of(net.maps(volume.transpose(1, 2).flatten(1, 2))).flatten(1))
 
 
 PLAIN: dict[str, Callable[[Any, Tensor], Tensor]] = {
