@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from hsitune.data.labels import from_raster
+from hsitune.data.labels import Labels, from_raster
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +17,7 @@ class Pixels:
     rows: np.ndarray
     columns: np.ndarray
     labels: np.ndarray
+    cells: np.ndarray | None = None  # pixels × 2, on the ground, where that is not as in the image
 
     @classmethod
     def of(cls, ids: np.ndarray) -> Self:
@@ -24,11 +25,23 @@ class Pixels:
         rows, columns = np.nonzero(ids)
         return cls(rows, columns, from_raster(ids[rows, columns]).astype(np.int64))
 
+    @classmethod
+    def on(cls, labels: Labels) -> Self:
+        """The same, with their places on the ground."""
+        pixels = cls.of(labels.ids)
+        return replace(pixels, cells=labels.ground.at(pixels.rows, pixels.columns)) if labels.ground else pixels
+
+    @property
+    def places(self) -> np.ndarray:
+        """Pixels × (row, column) on the ground, by which every distance is measured."""
+        return np.column_stack([self.rows, self.columns]) if self.cells is None else self.cells
+
     def __len__(self) -> int:
         return len(self.labels)
 
     def __getitem__(self, index: np.ndarray) -> Self:
-        return type(self)(self.rows[index], self.columns[index], self.labels[index])
+        cells = None if self.cells is None else self.cells[index]
+        return type(self)(self.rows[index], self.columns[index], self.labels[index], cells)
 
     def indexed(self, classes: np.ndarray) -> Self:
         """The same pixels, each label replaced by its place among the sorted class ids."""

@@ -8,6 +8,7 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import IO, Any
 
 import numpy as np
@@ -111,6 +112,16 @@ def picked(cube: Any, bands: Sequence[int]) -> LazyArray:
     return LazyArray((*cube.shape[:2], len(bands)), native(cube.dtype), read, block and (*block[:2], len(bands)))
 
 
+def part_of(cube: Any, rows: slice, columns: slice) -> LazyArray:
+    """A window that lies within the cube."""
+
+    def read(window: Window) -> np.ndarray:
+        inner = (slice(part.start + at.start, part.stop + at.start) for part, at in zip(window, (rows, columns), strict=False))
+        return np.array(cube[(*inner, window[2])])
+
+    return LazyArray((rows.stop - rows.start, columns.stop - columns.start, cube.shape[2]), native(cube.dtype), read)
+
+
 def flipped(cube: Any, axes: Sequence[int]) -> LazyArray:
     def read(window: Window) -> np.ndarray:
         mirrored = [slice(size - part.stop, size - part.start) for part, size in zip(window, cube.shape, strict=True)]
@@ -187,6 +198,33 @@ def scratch_file(size: int) -> IO[bytes]:
     """A nameless temporary file, for unpacked values."""
     check_room(size)
     return tempfile.TemporaryFile()
+
+
+class Store:
+    """Keeps `count` cubes: in memory if all would fit, and otherwise in one temporary file, so that none stays open."""
+
+    def __init__(self, count: int) -> None:
+        self.count, self.size, self.lock = count, 0, threading.Lock()
+
+    @cached_property
+    def file(self) -> IO[bytes]:
+        weakref.finalize(self, (file := scratch_file(0)).close)
+        return file
+
+    def keep(self, cube: Any) -> Any:
+        if self.count == 1 or isinstance(cube, LazyArray) or cube.nbytes * self.count <= IN_MEMORY_BYTES:
+            return cube
+        shape, dtype, offset = cube.shape, cube.dtype, self.size
+        check_room(cube.nbytes)
+        self.size += self.file.write(cube.data)
+        self.file.flush()
+
+        def read(window: Window) -> np.ndarray:
+            with self.lock:
+                whole = np.memmap(self.file, dtype, "r", offset, shape)
+            return np.array(whole[window])
+
+        return LazyArray(shape, dtype, read)
 
 
 def _unpacked(cube: LazyArray) -> LazyArray:

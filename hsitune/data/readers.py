@@ -12,19 +12,19 @@ from hsitune.data import limits
 from hsitune.data.cubes import open_cube, open_raster
 from hsitune.data.formats import arrays, containers, roi
 from hsitune.data.formats.detect import VECTORS, File, locate, reading
-from hsitune.data.grid import describe_grid, needs_resampling, resampled
+from hsitune.data.grid import describe_grid, needs_resampling, resampled, under
 from hsitune.data.lazy import Array, picked, settled, squeezed
 from hsitune.data.scene import Scene
 from hsitune.errors import UserError
 
 
 def read_scene(
-    path: str | Path,
+    path: str | Path | File,
     *,
     drop_bands: Sequence[int | str] | None = None,
     nodata: float | None = None,
     axes: str | Sequence[str] | None = None,
-    labels: str | Path | None = None,
+    labels: str | Path | File | None = None,
 ) -> Scene:
     """The cube in a file, or in `file:key`. `labels` names a file whose grid settles the axes of a bare array."""
     file = locate(path)
@@ -53,7 +53,7 @@ def overridden(scene: Scene, drop_bands: Sequence[int | str] | None, nodata: flo
     return replace(scene, bad_bands=tuple(sorted(dropped)))
 
 
-def read_lidar(path: str | Path, scene: Scene, *, resample: bool = False) -> np.ndarray:
+def read_lidar(path: str | Path | File, scene: Scene, *, resample: bool = False) -> np.ndarray:
     """Rows × columns × channels on the scene's grid, as float32 with NaN for no-data."""
     file = locate(path)
     with reading(file.path):
@@ -64,7 +64,7 @@ def read_lidar(path: str | Path, scene: Scene, *, resample: bool = False) -> np.
                 f"The LiDAR {file} has {layer.bands} channels, and the limit is {limits.LIDAR_CHANNELS}. Check that "
                 "it is not the cube."
             )
-        raw = layer.cube[:, :]
+        raw = (layer := under(layer, scene) if moved and scene.name else layer).cube[:, :]
         with np.errstate(over="ignore"):
             heights = np.array(raw, np.float32, order="C")
         # Elevation models often use -9999, -32768 or the lowest float without saying so.

@@ -32,6 +32,16 @@ class Georeference:
     transform: tuple[float, ...]  # the affine a, b, c, d, e, f: x = a·column + b·row + c
 
 
+@dataclass(frozen=True)
+class Part:
+    """One of the images that a scene is made of."""
+
+    name: str
+    rows: slice  # in the scene
+    columns: slice
+    georeference: Georeference | None
+
+
 @dataclass(frozen=True, eq=False)
 class Scene:
     cube: Cube  # the file's own values and bands
@@ -49,6 +59,7 @@ class Scene:
     mask: Cube | None = None  # rows × columns × 1: an alpha band or the like, which is 0 where there is no data
     fwhm: tuple[float, ...] | None = None  # each band's full width at half maximum, in nanometres
     name: str = ""  # of one image among several
+    images: tuple[Part, ...] = ()  # if it is made of several
     sheets: np.ndarray | None = None  # as `Image.sheets`, where it holds unrelated images
 
     @property
@@ -58,7 +69,8 @@ class Scene:
     @property
     def pixels(self) -> int:
         """How many its files cover."""
-        return sum(rows * columns for _, rows, columns in self.parts) or self.size[0] * self.size[1]
+        gaps = self.mask if self.images else None
+        return self.size[0] * self.size[1] if gaps is None else int(np.count_nonzero(gaps[:, :]))
 
     @property
     def bands(self) -> int:

@@ -1,4 +1,4 @@
-"""From a description of files to one scene with its labels."""
+"""From a description of files to scenes with their labels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,13 +8,21 @@ import numpy as np
 
 from hsitune.data.catalogue.loading import load_fixed_split, load_scene
 from hsitune.data.classes import check_several, class_ids, reconcile, with_classes
+from hsitune.data.collection.atlas import Atlas
+from hsitune.data.collection.members import cubes_in, layers_in, path_of, short_names
+from hsitune.data.collection.pairing import paired
+from hsitune.data.formats.detect import File, unchanging_folders
+from hsitune.data.label_files.many import LabelReader, numbered_on
 from hsitune.data.label_files.reading import read_labels
 from hsitune.data.label_files.unlabelled import Convention
 from hsitune.data.labels import Labels
+from hsitune.data.lazy import Store
 from hsitune.data.readers import overridden, read_lidar, read_scene
 from hsitune.data.scene import Scene
-from hsitune.data.stack import stack
 from hsitune.errors import UserError
+
+Name = str | File  # of a file, a folder or a pattern; or an array that stands for a file
+_LISTED = 3
 
 
 @dataclass(frozen=True)
@@ -22,9 +30,9 @@ class Source:
     """A spec's `data`. None leaves the choice to the file."""
 
     scene: str | None = None
-    cube: str | None = None
-    labels: str | None = None
-    lidar: str | None = None
+    cube: Name | Scene | None = None
+    labels: Name | None = None
+    lidar: Name | None = None
     drop_bands: Sequence[int | str] | None = None
     nodata: float | None = None
     axes: str | Sequence[str] | None = None
@@ -33,79 +41,217 @@ class Source:
     resample: bool = False
     unlabelled: Sequence[int] | None = None
     encoding: str | None = None
-    learned: Sequence[int] = ()  # no key of a spec: the classes of the model that these labels are to score
+    # No keys of a spec:
+    learned: Sequence[int] = ()  # the classes of the model that these labels are to score
+    name: str | None = None  # of one image among several
+    among: Name | None = None  # the folder or pattern in which its labels were sought
+    notes: tuple[str, ...] = ()
+
+
+def images_of(*sources: Source) -> list[Source]:
+    """A source for each image, with its own labels and LiDAR. It has a name unless it is a single cube."""
+    with unchanging_folders():
+        images = [image for source in sources for image in _members(source)]
+    if len(images) == 1 and not images[0].name:
+        return images
+    files = [image.scene or (image.cube if isinstance(image.cube, str) else k) for k, image in enumerate(images, 1)]
+    names = short_names([path_of(file) for file in files])
+    return [replace(image, name=name) for image, name in zip(images, names, strict=True)]
+
+
+def _members(source: Source) -> list[Source]:
+    if source.name or not (cubes := cubes_in(source.cube)):
+        return [source]
+    beside = {str(source.labels), str(source.lidar), *(layers_in(source.labels) or ()), *(layers_in(source.lidar) or ())}
+    images = [replace(source, cube=cube, name=cube) for cube in [cube for cube in cubes if cube not in beside] or cubes]
+    lidars = _files_for(images, source.lidar)[0]
+    if source.lidar and (bare := [str(image.cube) for image, lidar in zip(images, lidars, strict=True) if not lidar]):
+        raise UserError(
+            f"No LiDAR in {source.lidar} has the name or the place of {_some(bare)}. Give it for every cube, or none."
+        )
+    return labelled_by([replace(image, lidar=lidar) for image, lidar in zip(images, lidars, strict=True)], source.labels)
+
+
+def labelled_by(images: Sequence[Source], labels: Name | Sequence[Name] | None) -> list[Source]:
+    """With these labels: a file for them all, a folder or pattern to pair them with, or a list in their order."""
+    notes = []
+    if isinstance(labels, Name | None):
+        (files, unused), among = _files_for(images, labels), labels
+        if unused:
+            notes.append(f"No cube has the name or the place of {_some(unused)}, so those labels are left out.")
+    elif len(labels) == len(images):
+        files, among = list(labels), None
+    else:
+        raise UserError(f"There are {len(labels)} masks for {len(images)} scene(s). List one for each, or name a folder.")
+    if labels and (bare := [str(image.cube) for image, file in zip(images, files, strict=True) if not file]):
+        notes.append(f"No file in {labels} has the name or the place of {_some(bare)}.")
+    return [
+        replace(image, labels=file, among=among, notes=() if place else tuple(notes))
+        for place, (image, file) in enumerate(zip(images, files, strict=True))
+    ]
+
+
+def _files_for(images: Sequence[Source], name: Name | None) -> tuple[list[Name | None], list[str]]:
+    """Each image's file, and the files that are no image's."""
+    if not images[0].name or not (files := layers_in(name)):
+        return [name] * len(images), []
+    cubes = [image.cube if isinstance(image.cube, str) else str(image.name) for image in images]
+    taken = {path_of(cube) for cube in cubes}
+    files = [file for file in files if path_of(file) not in taken] or files
+    if not any(found := paired(cubes, files)):
+        raise UserError(
+            f"No file in {name}, such as {path_of(files[0]).name}, has the name or the place of a cube, such as "
+            f"{path_of(cubes[0]).name}. Name each like its cube, or georeference both."
+        )
+    used = set(found)
+    return list(found), [file for file in files if file not in used]
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _LISTED:,} more" * (len(names) > _LISTED)
+    return ", ".join(path_of(name).name for name in names[:_LISTED]) + more
+
+
+def load_images(images: Sequence[Source]) -> list[Scene]:
+    """Those of `images_of`, with their labels in ids that all share. The labels' notes are among each scene's."""
+    scenes = _cubes(images)
+    return [
+        replace(scene, labels=labels, notes=scene.notes + (labels.notes if labels else ()))
+        for scene, labels in zip(scenes, _labels(images, scenes), strict=True)
+    ]
+
+
+class Data:
+    """The images of some sources as one scene, on which further label files can be laid."""
+
+    def __init__(self, sources: Sequence[Source]) -> None:
+        self.images = images_of(*sources)
+        self._scenes = load_images(self.images)
+        self._atlas = Atlas(self._scenes) if len(self._scenes) > 1 else None
+        scene = self._atlas.scene if self._atlas else self._scenes[0]
+        self.scene = replace(scene, notes=(*(note for image in self.images for note in image.notes), *scene.notes))
+
+    def masks(self, *names: Name | Sequence[Name]) -> list[Labels]:
+        """Sets of labels, in ids that they share."""
+        images = [image for name in names for image in labelled_by(self.images, name)]
+        parts, count = _labels(images, self._scenes * len(names), masks=True), len(self.images)
+        return [self._laid(parts[start : start + count]) for start in range(0, len(parts), count)]
+
+    def region(self, name: Name) -> np.ndarray:
+        """Where a mask is not 0, or polygons lie."""
+        files = [image.labels for image in labelled_by(self.images, name)]
+        reader = LabelReader(Convention(unlabelled=[0]), resample=any(image.resample for image in self.images), region=True)
+        with unchanging_folders():
+            parts = reader.read(files, self._scenes)
+        return self._laid([part and Labels((part.ids != 0).astype(np.int32)) for part in parts]).ids != 0
+
+    def _laid(self, parts: Sequence[Labels | None]) -> Labels:
+        labels = (self._atlas.laid(parts) if self._atlas else parts[0]) or Labels(np.zeros(self.scene.size, np.int32))
+        notes = (note for part in (*parts, labels) if part for note in part.notes)
+        return replace(labels, notes=tuple(dict.fromkeys(notes)))
 
 
 def load_sources(sources: Sequence[Source]) -> Scene:
-    """One scene, or several stacked. The labels' notes are among the scene's."""
-    # Names by id that one scene gives hold for all.
-    shared = {
-        key: name for source in sources if isinstance(source.classes, dict) for key, name in source.classes.items()
-    }
-    sources = [replace(source, classes=source.classes or shared) for source in sources]
-    loaded = [_load(source, source.labels) for source in sources]
-    parts = _labels([(source, source.labels, scene) for source, scene in zip(sources, loaded, strict=True)])
-    named = [part for part in parts if part and part.by_name]
-    if len(named) == len(parts) > 1 and all(source.classes == sources[0].classes for source in sources):
-        parts = list(reconcile(named))  # before their made-up ids are given other names
-    scenes = []
-    for source, scene, labels in zip(sources, loaded, parts, strict=True):
-        if labels and scene.lidar is not None and np.array_equal(labels.ids, scene.lidar[..., 0]):
-            raise UserError("The labels and the LiDAR hold the same values. Check data.labels and data.lidar.")
-        if labels:
-            alike = [
-                part
-                for other, part in zip(sources, parts, strict=True)
-                if part and (other.classes, part.by_name) == (source.classes, labels.by_name)
-            ]
-            labels = with_classes(labels, source.classes, class_ids(*alike))
-            scene = replace(scene, labels=labels, notes=scene.notes + labels.notes)
-        scenes.append(scene)
-    scene = scenes[0] if len(scenes) == 1 else stack(scenes)
-    if scene.labels:
-        check_several(scene.labels, " and ".join(str(source.labels) for source in sources if source.labels))
-    return scene
+    return load_data(sources).scene
 
 
-def load_with_masks(sources: Sequence[Source], train: str, test: str | None) -> tuple[Scene, Labels, Labels]:
+def load_data(sources: Sequence[Source]) -> Data:
+    """If there are labels, they have two classes or more."""
+    if labels := (data := Data(sources)).scene.labels:
+        check_several(labels, " and ".join(dict.fromkeys(str(source.labels) for source in sources if source.labels)))
+    return data
+
+
+def load_with_masks(
+    sources: Sequence[Source], train: Name | Sequence[Name], test: Name | Sequence[Name] | None
+) -> tuple[Scene, Labels, Labels]:
     """The scene and its train and test masks. Without `test`, `train` names one of the scene's fixed splits."""
-    if len(sources) > 1:
-        raise UserError("A pair of masks covers one scene, and data lists several. Give one, or use another protocol.")
-    (source,) = sources
+    if test is None and len(sources) > 1:
+        raise UserError("A fixed split covers one scene, and data lists several. Give one, or name files as masks.")
     if test is None:
-        scene = _load(source, None)
-        masks = load_fixed_split(str(source.scene), train, scene)
+        scene, classes = Data([replace(sources[0], labels=None)]).scene, sources[0].classes
+        masks = reconcile(load_fixed_split(str(sources[0].scene), str(train), scene), renamed=bool(classes))
+        masks = [with_classes(mask, classes, class_ids(*masks)) for mask in masks]
     else:
-        scene = _load(source, train)
-        masks = [mask for mask in _labels([(source, path, scene) for path in (train, test)]) if mask]
-    masks = reconcile(masks, renamed=bool(source.classes))
-    train_mask, test_mask = (with_classes(mask, source.classes, class_ids(*masks)) for mask in masks)
-    return replace(scene, labels=None, notes=scene.notes + train_mask.notes + test_mask.notes), train_mask, test_mask
+        grid = train if len(sources) == 1 and isinstance(train, Name) else None  # which may settle a bare cube's axes
+        data = Data([replace(source, labels=None, among=grid) for source in sources])
+        scene, masks = data.scene, data.masks(train, test)
+    return replace(scene, labels=None, notes=scene.notes + masks[0].notes + masks[1].notes), masks[0], masks[1]
 
 
-def _load(source: Source, labels: str | None) -> Scene:
-    scene = load_scene(source.scene) if source.scene else read_scene(str(source.cube), axes=source.axes, labels=labels)
-    if source.scene and source.axes:
-        scene = replace(scene, notes=(*scene.notes, f"The axes of {source.scene} are known, so axes is ignored."))
-    scene = overridden(scene, source.drop_bands, source.nodata)
-    return replace(scene, lidar=read_lidar(source.lidar, scene, resample=source.resample)) if source.lidar else scene
+def _cubes(images: Sequence[Source]) -> list[Scene]:
+    store, scenes = Store(len(images)), []
+    with unchanging_folders():
+        for image in images:
+            if isinstance(image.cube, Scene):
+                scene = image.cube
+            elif image.scene:
+                scene = load_scene(image.scene)
+                said = (f"The axes of {image.scene} are known, so axes is ignored.",) * bool(image.axes)
+                scene = replace(scene, notes=scene.notes + said)
+            else:
+                assert image.cube
+                scene = read_scene(image.cube, axes=image.axes, labels=image.labels or (None if image.name else image.among))
+                scene = replace(scene, cube=store.keep(scene.cube))
+            scene = replace(overridden(scene, image.drop_bands, image.nodata), name=image.name or "")
+            if image.lidar:
+                scene = replace(scene, lidar=read_lidar(image.lidar, scene, resample=image.resample))
+            scenes.append(scene)
+    return scenes
 
 
-def _labels(files: Sequence[tuple[Source, str | None, Scene]]) -> list[Labels | None]:
-    """Each file's labels on its scene, or with no file the scene's own."""
+def _labels(images: Sequence[Source], scenes: Sequence[Scene], masks: bool = False) -> list[Labels | None]:
+    """Each image's labels, under the spec's names and in shared ids. `masks` replace any of the scenes' own."""
+    # Names by id that one scene gives hold for all.
+    shared = {key: name for image in images if isinstance(image.classes, dict) for key, name in image.classes.items()}
+    images = [replace(image, classes=image.classes or shared) for image in images]
+    parts = {k: scene.labels for k, scene in enumerate(scenes) if scene.labels and not (masks or images[k].labels)}
+    parts = dict(sorted((parts | _read(images, scenes)).items()))
+    for k, part in parts.items():
+        if (lidar := scenes[k].lidar) is not None and part.ids.any() and np.array_equal(part.ids, lidar[..., 0]):
+            raise UserError("The labels and the LiDAR hold the same values. Check data.labels and data.lidar.")
 
-    def read(source: Source, path: str, scene: Scene, convention: Convention) -> Labels:
-        options: dict[str, Any] = {key: getattr(source, key) for key in ("class_field", "resample", "encoding")}
-        return read_labels(path, scene, one_class=True, convention=convention, **options)
+    def agreed(renamed: bool = False) -> dict[int, Labels]:
+        return dict(zip(parts, reconcile(list(parts.values()), renamed), strict=True)) if len(scenes) > 1 else parts
+
+    if all(image.classes == images[0].classes for image in images) and (masks or all(p.by_name for p in parts.values())):
+        parts = agreed(renamed=bool(images[0].classes))  # before their made-up ids are given other names
+    alike: dict[str, list[int]] = {}
+    for k, part in parts.items():
+        alike.setdefault(repr((images[k].classes, part.by_name and not masks)), []).append(k)
+    for group in (group for group in alike.values() if images[group[0]].classes):
+        present = class_ids(*(parts[k] for k in group))
+        parts |= {k: with_classes(parts[k], images[k].classes, present) for k in group}
+    parts = parts if masks else agreed()
+    return [parts.get(k) for k in range(len(images))]
+
+
+def _read(images: Sequence[Source], scenes: Sequence[Scene]) -> dict[int, Labels]:
+    """The labels of those images that have a file. Files of one folder are read together, and so is a shared file."""
+    batches: dict[str, list[int]] = {}
+    for k, image in enumerate(images):
+        if image.labels:
+            keys = image.classes, image.class_field, image.resample, image.unlabelled, image.encoding
+            batches.setdefault(repr((str(image.among or image.labels), keys)), []).append(k)
+
+    def read(batch: list[int], convention: Convention) -> dict[int, Labels]:
+        first, names, own = images[batch[0]], [images[k].labels for k in batch], [scenes[k] for k in batch]
+        options: dict[str, Any] = {key: getattr(first, key) for key in ("class_field", "resample", "encoding")}
+        if first.labels and not first.name:
+            return dict.fromkeys(batch, read_labels(first.labels, own[0], one_class=True, convention=convention, **options))
+        with unchanging_folders():
+            parts = LabelReader(convention, **options).read(names, own)
+        return {k: part for k, part in zip(batch, parts, strict=True) if part}
 
     # Whether a list of names starts at 0 depends on the ids in all the files that it names.
-    listed = [
-        (source, path, scene) for source, path, scene in files if path and isinstance(source.classes, list | tuple)
-    ]
-    every = [(file[0].classes, read(*file, Convention(file[0].classes, ()))) for file in listed if len(listed) > 1]
-    parts = []
-    for source, path, scene in files:
-        among = class_ids(*(part for names, part in every if names == source.classes and not part.by_name))
-        convention = Convention(source.classes, source.unlabelled, among, source.learned)
-        parts.append(read(source, path, scene, convention) if path else scene.labels)
-    return parts
+    listed = [(own, names) for own in batches.values() if isinstance(names := images[own[0]].classes, list | tuple)]
+    every = [(names, read(own, Convention(names, ()))) for own, names in listed if len(listed) > 1]
+    found: dict[int, Labels] = {}
+    last = 0  # the polygons so far
+    for batch in batches.values():
+        first = images[batch[0]]
+        others = (part for names, parts in every if names == first.classes for part in parts.values())
+        among = class_ids(*(part for part in others if not part.by_name))
+        found |= (parts := read(batch, Convention(first.classes, first.unlabelled, among, first.learned)))
+        last = numbered_on(list(parts.values()), last)
+    return found

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from hsitune.data.collection.boxes import shelve
 from hsitune.data.image import Image, Pixels
 from hsitune.data.scene import Scene
 from hsitune.data.sensor import Sensor
@@ -69,7 +70,7 @@ class Windows:
         ]
         sample = np.stack(np.meshgrid(*spread, indexing="ij"), -1).reshape(-1, 2)
         starts, stops = np.concatenate([self.starts, sample]), np.concatenate([self.stops, sample + SAMPLE_SIDE])
-        places, size = _shelve(stops - starts + 1)  # a gutter of no-data keeps neighbour statistics off the seams
+        places, size = shelve(stops - starts + 1)  # a gutter of no-data keeps neighbour statistics off the seams
         shifts = places - starts
 
         values, valid = np.zeros((*size, len(sensor.kept)), np.float32), np.zeros(size, bool)
@@ -86,17 +87,3 @@ class Windows:
             for split, window in zip(self.splits, self.of_pixel, strict=True)
         ]
         return Image(values, valid, lidar), pixels
-
-
-def _shelve(sizes: np.ndarray) -> tuple[np.ndarray, tuple[int, int]]:
-    """Lay rectangles in rows, tallest first. Return their corners, and the size of the whole."""
-    breadth = max(int(sizes[:, 1].max()), math.isqrt(int(sizes.prod(1).sum())))
-    places = np.empty_like(sizes)
-    top = bottom = left = 0
-    for index in np.argsort(-sizes[:, 0], kind="stable").tolist():
-        height, width = sizes[index].tolist()
-        if left + width > breadth:
-            top, left = bottom, 0
-        places[index] = top, left
-        bottom, left = max(bottom, top + height), left + width
-    return places, (bottom, breadth)

@@ -17,14 +17,14 @@ from hsitune.data.grid import describe_grid, on_one_grid
 from hsitune.data.scene import Scene
 from hsitune.errors import UserError
 
-_IMAGES = (".tif", ".tiff", ".jp2", ".png", ".pgm", ".bmp", ".jpg", ".jpeg", ".asc", ".npy", *envi.EXTENSIONS[1:])
+IMAGES = (".tif", ".tiff", ".jp2", ".png", ".pgm", ".bmp", ".jpg", ".jpeg", ".asc", ".npy", *envi.EXTENSIONS[1:])
 _NUMBER = re.compile(r"(\d+(?:\.\d+)?)")
 
 
 def read(file: File) -> Scene | None:
     """None for a folder that holds no images, which may be one of GDAL's formats."""
     members = file.members
-    images = [path for path in members if path.suffix.lower() in _IMAGES]
+    images = [path for path in members if path.suffix.lower() in IMAGES]
     paths = images or [path for path in members if path.suffix.lower() == ".hdr"]
     if not (paths := paths if file.path.is_dir() else paths or members):
         return None
@@ -34,17 +34,17 @@ def read(file: File) -> Scene | None:
             f"The files in {file.path} are not one numbered series, from {others[0].name} to {others[-1].name}. "
             f"Name the cube, or its bands with a pattern such as {file.path / '*'}{others[0].suffix}."
         )
-    paths = sorted(paths, key=lambda path: _in_order(path.stem))
+    paths = sorted(paths, key=lambda path: in_order(path.stem))
     limits.check_shape(file.path, (1, 1, len(paths)), 1)
     if len(others) == 1:
-        return layer if (layer := _layer(paths[0])).bands > 1 or not file.path.is_dir() else None
+        return layer if (layer := open_band(paths[0])).bands > 1 or not file.path.is_dir() else None
     layers = []
     for path in paths:
-        layers.append(_layer(path))
+        layers.append(open_band(path))
         if layers[-1].bands > 1:
             raise UserError(
-                f"{path} has {layers[-1].bands} bands, so {file.path} is not one file a band. Name one cube; to train "
-                "on several, list each under data."
+                f"{path} has {layers[-1].bands} bands, so {file.path} is not one file a band. Name one cube, or pick "
+                "the bands with a pattern."
             )
         if not on_one_grid(layers[-1], layers[0]):
             raise UserError(
@@ -62,7 +62,7 @@ def read_variables(file: File) -> Scene | None:
     found = containers.variables(file)
     images = [each for each in found if sum(length > 1 for length in each.shape) > 1]
     series = _series([each.name for each in images if len(each.shape) == 2])
-    planes = sorted((each for each in images if each.name in series), key=lambda each: _in_order(each.name))
+    planes = sorted((each for each in images if each.name in series), key=lambda each: in_order(each.name))
     if len(planes) < 3 or len({each.shape for each in planes}) > 1 or any(len(each.shape) > 2 for each in images):
         return None
     limits.check_shape(file.path, (1, 1, len(planes)), 1)
@@ -75,12 +75,12 @@ def read_variables(file: File) -> Scene | None:
     return _stacked(file, layers, [each.name for each in planes], (note, *layers[0].notes))
 
 
-def _layer(path: Path) -> Scene:
+def open_band(path: Path) -> Scene:
     with reading(path):
         return rasters.read(file := locate(path)) or arrays.read_layer(file, "band", (0, 0))
 
 
-def _in_order(name: str) -> list[tuple[float, str]]:
+def in_order(name: str) -> list[tuple[float, str]]:
     """B2 before B10, and B8 before B8A."""
     parts = _NUMBER.split(name.lower())
     return [(float(part), "") if place % 2 else (0, part) for place, part in enumerate(parts)]

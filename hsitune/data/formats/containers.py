@@ -74,6 +74,8 @@ class Variable:
 
 
 def variables(file: File) -> list[Variable]:
+    if (values := file.values) is not None:
+        return [Variable("array", values.shape, values.dtype.name, lambda: values).squeezed()]
     with reading(file.path):
         if file.format in ("HDF5", "MATLAB v7.3"):
             found = _hdf5(file.path, matlab=file.format != "HDF5")

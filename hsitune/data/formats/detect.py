@@ -4,8 +4,11 @@ import re
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
+
+import numpy as np
 
 from hsitune.errors import UserError, suggestion
 
@@ -36,15 +39,16 @@ _SIGNATURES = {
     b"SQLite format 3": "GeoPackage",
     b"\x00\x00\x27\x0a" + bytes(20): "Shapefile",
 }
-_SUFFIXES = {".mat": "MATLAB v5", ".npy": "npy", ".npz": "npz", ".h5": "HDF5", ".hdf5": "HDF5", ".he5": "HDF5"}
-_SUFFIXES |= {".roi": "ENVI ROI", ".kmz": "zipped shapes", ".shz": "zipped shapes"}
-_SUFFIXES |= {".xlsx": "Excel", ".xlsm": "Excel", ".xls": "Excel 97", ".ods": "OpenDocument"}
-_SUFFIXES |= dict.fromkeys((".csv", ".tsv", ".tab", ".txt"), "text table")
-_SUFFIXES |= {suffix: kind for kind, suffixes in _SHAPES.items() for suffix in suffixes}
+SUFFIXES = {".mat": "MATLAB v5", ".npy": "npy", ".npz": "npz", ".h5": "HDF5", ".hdf5": "HDF5", ".he5": "HDF5"}
+SUFFIXES |= {".roi": "ENVI ROI", ".kmz": "zipped shapes", ".shz": "zipped shapes"}
+SUFFIXES |= {".xlsx": "Excel", ".xlsm": "Excel", ".xls": "Excel 97", ".ods": "OpenDocument"}
+SUFFIXES |= dict.fromkeys((".csv", ".tsv", ".tab", ".txt"), "text table")
+SUFFIXES |= {suffix: kind for kind, suffixes in _SHAPES.items() for suffix in suffixes}
 # How rasters start when they are saved as text: Esri's, GRASS's and Surfer's grids, and XYZ.
 _TEXT_RASTER = re.compile(
     rb"\s*(ncols\s|north:|DSAA|x[ ,;\t]+y[ ,;\t]+z\s*\n|([-+.\de]+[ \t]+){2}[-+.\de]+\s*\n)", re.I
 )
+_LISTINGS: ContextVar[dict[Path, dict[str, list[str]]]] = ContextVar("listings")
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,7 @@ class File:
     path: Path
     key: str | None  # the variable or layer after the colon
     format: str  # one of those above, "ENVI ROI", or "raster" for ENVI and whatever GDAL opens
+    values: np.ndarray | None = field(default=None, compare=False, repr=False)  # an array given in a file's place
 
     def __str__(self) -> str:
         return f"{self.path}:{self.key}" if self.key else str(self.path)
@@ -59,7 +64,7 @@ class File:
     @property
     def members(self) -> list[Path]:
         """The files in a folder, or those that a pattern such as `bands/*.tif` matches."""
-        if self.path.is_file():
+        if self.values is not None or self.path.is_file():
             return []
         found = self.path.iterdir() if self.path.is_dir() else self.path.parent.glob(self.path.name)
         return sorted(path for path in found if path.is_file() and not path.name.startswith("."))
@@ -77,14 +82,39 @@ def reading(path: Path) -> Iterator[None]:
         raise UserError(f"Cannot read {path}: {cause}. Check that the file is whole and readable.") from error
 
 
-def locate(name: str | Path) -> File:
+@contextmanager
+def unchanging_folders() -> Iterator[None]:
+    """Within it each folder is listed once. Each of a thousand tiles would list it many times, to find its sidecars."""
+    token = _LISTINGS.set(_LISTINGS.get({}))
+    try:
+        yield
+    finally:
+        _LISTINGS.reset(token)
+
+
+def listing(folder: Path) -> dict[str, list[str]]:
+    """The names in a folder, by their lower case."""
+    if folder not in (kept := _LISTINGS.get({})):
+        kept[folder] = {}
+        for path in folder.iterdir():
+            kept[folder].setdefault(path.name.lower(), []).append(path.name)
+    return kept[folder]
+
+
+def cuts(text: str) -> list[tuple[str, str]]:
+    """The ways to read a name as a path and a key."""
+    return [(text, ""), *((text[: colon.start()], text[colon.end() :]) for colon in re.finditer(":", text))]
+
+
+def locate(name: str | Path | File) -> File:
     """`name` is a local file, `file:key`, a folder or a pattern."""
+    if isinstance(name, File):
+        return name
     text = str(name)
     if re.match(r"[a-z0-9+]{2,}://|/vsi", text, re.IGNORECASE):
         raise UserError(f"{text} is not a local file. Download it, and give its path.")
-    cuts = [(text, ""), *((text[: colon.start()], text[colon.end() :]) for colon in re.finditer(":", text))]
     with reading(Path(text)):
-        for head, key in cuts:
+        for head, key in cuts(text):
             path = Path(head).expanduser().absolute()
             if head and (path.is_file() or (path.is_dir() and not key)):
                 return File(path, key or None, format_of(path))
@@ -119,14 +149,14 @@ def format_of(path: Path) -> str:
         # A sensor's product may come with its footprint.
         if shape_members(names) and not suffixes & {".tif", ".tiff", ".hdr", ".jp2", ".bsq", ".he5", ".nc"}:
             return "zipped shapes"
-    kind = _SUFFIXES.get(path.suffix.lower(), "raster")
+    kind = SUFFIXES.get(path.suffix.lower(), "raster")
     return "raster" if kind == "text table" and _TEXT_RASTER.match(start) else kind
 
 
 def shape_members(names: Iterable[str]) -> list[PurePosixPath]:
     """Among an archive's members, the files of shapes; failing those, the tables."""
     paths = (path for name in map(PurePosixPath, names) for path in (name, name.parent))  # a geodatabase is a folder
-    kinds = {path: _SUFFIXES.get(path.suffix.lower()) for path in paths if not path.name.startswith(".")}
+    kinds = {path: SUFFIXES.get(path.suffix.lower()) for path in paths if not path.name.startswith(".")}
     shapes = [path for path, kind in kinds.items() if kind in _SHAPES or path.suffix.lower() == ".tab"]
     plain = [path for path in shapes if path.suffix.lower() != ".json"]
     return plain or shapes or [path for path in kinds if path.suffix.lower() == ".csv"]

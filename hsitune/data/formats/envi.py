@@ -17,7 +17,7 @@ import numpy as np
 
 from hsitune.data import lazy, limits
 from hsitune.data.formats import gdal
-from hsitune.data.formats.detect import reading
+from hsitune.data.formats.detect import listing, reading
 from hsitune.data.formats.metadata import Legend, band_facts, items, numbers, overlaid
 from hsitune.data.formats.text import read_text
 from hsitune.data.scene import Georeference, Scene
@@ -91,8 +91,9 @@ def _header(path: Path) -> Header | None:
 
 def _beside(path: Path, names: list[str]) -> list[Path]:
     """The files of these names, in whatever case; if some match in all but the extension's case, only those."""
-    wanted = {name.lower() for name in names}
-    found = [other for other in sorted(path.parent.iterdir()) if other.name.lower() in wanted and other.is_file()]
+    listed = listing(path.parent)
+    spelt = sorted({other for name in names for other in listed.get(name.lower(), ())})
+    found = [other for name in spelt if (other := path.parent / name).is_file()]
     return [other for other in found if other.name.startswith(path.stem)] or found
 
 
@@ -167,7 +168,7 @@ def _binary(header: Header) -> Path:
     path, size = header.path, header.size
     limits.check_shape(path, header.shape, header.dtype.itemsize)
     usual = binaries(path) or _beside(path, [f"{path.stem}.tif", f"{path.stem}.tiff"])
-    others = [other for other in path.parent.iterdir() if other.stem == path.stem and other != path]
+    others = (other for other in (() if usual else path.parent.iterdir()) if other.stem == path.stem and other != path)
     found = [other for other in usual or others if other.is_file() and other.stat().st_size == size] or usual
     if not found:
         tried = ", ".join(path.stem + extension for extension in EXTENSIONS)

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from hsitune.data import limits
+from hsitune.errors import UserError
 
 _CLASS_LIKE = re.compile(
     r"class|klass|clase|klasa|label|categor|kategor|cover|species|crop|класс|类别|類別|类型|分類|クラス|클래스", re.I
@@ -26,6 +27,10 @@ _FEW_POINTS = 8  # with more, a field that differs at every point numbers the po
 
 Value = int | float | str | None
 Colour = tuple[int, int, int]
+
+
+class NoLabels(UserError):
+    """The file is sound, and has no shape on the cube. Among a folder's files that is no fault."""
 
 
 @dataclass(frozen=True, eq=False)

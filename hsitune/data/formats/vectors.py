@@ -11,7 +11,7 @@ import numpy as np
 
 from hsitune.data.formats import geojson, labelme, ogr, points, roi_xml, zipped
 from hsitune.data.formats.detect import TABLES, File, format_of, reading
-from hsitune.data.formats.layer import Layer
+from hsitune.data.formats.layer import Layer, NoLabels
 from hsitune.data.formats.text import read_json
 from hsitune.errors import UserError
 
@@ -41,7 +41,7 @@ def read_layer(file: File, encoding: str | None = None, located: bool = True) ->
     if len(faulty := owners[~(np.abs(coordinates) < 1e15).all(1)]):
         raise ogr.unreadable(file.path, faulty[0])
     if not len(coordinates):
-        raise UserError(f"{file} holds no polygon or point. Save the layer's edits, and try again.")
+        raise NoLabels(f"{file} holds no polygon or point. Save the layer's edits, and try again.")
     return layer
 
 
@@ -56,7 +56,7 @@ def _from_copy(
             return read_layer(File(path, key, kind), encoding, located)
         except UserError as error:
             home = file.path if file.format == "zipped shapes" else file.path.parent
-            raise UserError(str(error).replace(folder, str(home))) from None
+            raise type(error)(str(error).replace(folder, str(home))) from None
 
 
 def _renamed(file: File, folder: Path) -> tuple[Path, str | None]:

@@ -7,11 +7,9 @@ import numpy as np
 
 from hsitune.data.formats.detect import File
 from hsitune.data.formats.layer import Layer
-from hsitune.data.grid import to_pixels
+from hsitune.data.grid import DEGREES, to_pixels
 from hsitune.data.scene import Georeference, Scene
 from hsitune.errors import UserError
-
-DEGREES = "EPSG:4326"
 
 Move = Callable[[np.ndarray], np.ndarray]
 

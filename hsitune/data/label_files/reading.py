@@ -28,7 +28,7 @@ FORMATS = (
 
 
 def read_labels(
-    path: str | Path,
+    path: str | Path | File,
     scene: Scene,
     *,
     class_field: str | None = None,
@@ -56,9 +56,8 @@ def read_labels(
 
 def find_class_field(path: str | Path, encoding: str | None = None) -> str | None:
     """The field that holds the class, if the file holds shapes and just one field is likely to."""
-    file = locate(path)
     with suppress(UserError):  # which reading the labels will report
-        if file.format in VECTORS and not (layer := vectors.read_layer(file, encoding)).class_field:
+        if (file := locate(path)).format in VECTORS and not (layer := vectors.read_layer(file, encoding)).class_field:
             return fields[0] if len(fields := layer.class_fields) == 1 else None
     return None
 
@@ -69,25 +68,25 @@ def inspected_labels(file: File, layer: Scene, encoding: str | None) -> Labels |
     if layer.bands > 1 and not (picture and layer.cube.dtype == "uint8"):
         return None
     with suppress(UserError), reading(file.path):
+        legend = raster_legend(file, encoding, layer)
         try:
-            labels = _classes(file, layer, UNDECLARED, encoding)
+            labels = raster_classes(file.path.name, layer, legend, UNDECLARED)
         except UnclearIds as unclear:
-            labels = replace(_classes(file, layer, Convention(unlabelled=[0]), encoding), notes=(str(unclear),))
+            labels = replace(raster_classes(file.path.name, layer, legend, Convention(unlabelled=[0])), notes=(str(unclear),))
         return labels if labels.ids.any() else None
     return None
 
 
-def _classes(file: File, layer: Scene, convention: Convention, encoding: str | None) -> Labels:
+def raster_classes(name: str, layer: Scene, legend: tuple[Legend, tuple[str, ...]], convention: Convention) -> Labels:
     if layer.bands > 1:
-        return colour_labels(file.path.name, layer, convention)
-    legend, notes = _legend(file, encoding)
-    labels = raster_labels(file.path.name, layer, legend, convention)
-    return replace(labels, notes=notes + labels.notes)
+        return colour_labels(name, layer, convention)
+    labels = raster_labels(name, layer, legend[0], convention)
+    return replace(labels, notes=legend[1] + labels.notes)
 
 
-def _legend(file: File, encoding: str | None) -> tuple[Legend, tuple[str, ...]]:
+def raster_legend(file: File, encoding: str | None, layer: Scene) -> tuple[Legend, tuple[str, ...]]:
     """A raster's names and colours, and notes."""
-    if file.format != "raster":
+    if file.format != "raster" or layer.bands > 1:
         return Legend(), ()
     if not (pair := None if file.key else envi.find(file.path)):
         return gdal.legend(file.path, file.key, encoding)
@@ -95,15 +94,19 @@ def _legend(file: File, encoding: str | None) -> tuple[Legend, tuple[str, ...]]:
     return envi.legend(replace(pair[0], fields=envi.parse(text))), notes
 
 
-def _raster_labels(file: File, scene: Scene, resample: bool, convention: Convention, encoding: str | None) -> Labels:
+def raster_layer(file: File, scene: Scene) -> Scene:
     if file.path.suffix.lower() in (".dbf", ".shx", ".prj", ".cpg"):
         raise UserError(f"{file.path} is one part of a Shapefile. Name {file.path.with_suffix('.shp').name} instead.")
     try:
-        layer = open_layer(file, "labels", scene)
+        return open_layer(file, "labels", scene)
     except UnknownFormat:
         raise UserError(f"{file} is in no format of labels that hsitune reads. {FORMATS}") from None
+
+
+def _raster_labels(file: File, scene: Scene, resample: bool, convention: Convention, encoding: str | None) -> Labels:
+    layer = raster_layer(file, scene)
     moved = needs_resampling(layer, scene, f"label raster {file}", resample)
-    labels = _classes(file, layer, convention, encoding)
+    labels = raster_classes(file.path.name, layer, raster_legend(file, encoding, layer), convention)
     if not moved:
         return labels
     ids = resampled(labels.ids[..., None], layer, scene)[..., 0]

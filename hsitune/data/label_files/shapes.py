@@ -2,6 +2,8 @@
 
 import warnings
 from collections import Counter
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,8 +12,9 @@ from hsitune.data import limits
 from hsitune.data.classes import merge_notes, number_names
 from hsitune.data.formats import gdal
 from hsitune.data.formats.detect import File
-from hsitune.data.formats.layer import Layer
+from hsitune.data.formats.layer import Layer, NoLabels
 from hsitune.data.formats.metadata import Legend
+from hsitune.data.grid import covering, crs_key, to_grid
 from hsitune.data.label_files.placing import in_pixels
 from hsitune.data.label_files.unlabelled import Convention, unlabelled_ids
 from hsitune.data.labels import Labels, to_raster
@@ -21,6 +24,13 @@ from hsitune.errors import UserError, suggestion
 
 def shape_labels(file: File, layer: Layer, scene: Scene, class_field: str | None, convention: Convention) -> Labels:
     """A pixel takes the class of the polygon that holds its centre, or of the point that it holds."""
+    return shape_labels_on(file, layer, [scene], class_field, convention)[0]
+
+
+def shape_labels_on(
+    file: File, layer: Layer, scenes: Sequence[Scene], class_field: str | None, convention: Convention
+) -> list[Labels]:
+    """On each of several scenes. A shape has one number in all, and the first has the notes."""
     import shapely
 
     field, notes = _class_field(file, layer, class_field), list(layer.notes)
@@ -37,29 +47,64 @@ def shape_labels(file: File, layer: Layer, scene: Scene, class_field: str | None
         unlabelled, said = unlabelled_ids(file.path.name, classes, Legend(names), convention)
         classes, notes = np.where(np.isin(classes, unlabelled), -1, classes), notes + said
         names = {number: name for number, name in names.items() if number in classes}
+    burnt: dict[int, list[np.ndarray]] = {}
     with gdal.environment():
-        placed, said = in_pixels(file, layer, scene)
-        # Each part of a multi-polygon is a field of its own on the ground.
-        shapes, owners = shapely.get_parts(placed, return_index=True)
-        drawn = ~shapely.is_empty(shapes) & ((classes[owners] >= 0) | layer.stacked)
-        shapes, classes = shapes[drawn], classes[owners][drawn]
-        if not (classes >= 0).any():
-            raise UserError(f"No shape in {file} has a class in the field {field}. Check data.class_field.")
-        polygons, beneath = _burnt(shapes, classes, scene.size, layer.stacked)
-    if not polygons.any():
-        raise UserError(
+        for group in _frames(scenes):
+            frame = covering([scenes[k] for k in group])
+            placed, said = in_pixels(file, layer, frame)
+            # Each part of a multi-polygon is a field of its own on the ground.
+            shapes, owners = shapely.get_parts(placed, return_index=True)
+            drawn = ~shapely.is_empty(shapes) & ((classes[owners] >= 0) | layer.stacked)
+            shapes, own = shapes[drawn], classes[owners][drawn]
+            if not (own >= 0).any():
+                raise NoLabels(f"No shape in {file} has a class in the field {field}. Check data.class_field.")
+            bounds = shapely.bounds(shapes)
+            burnt |= {k: _burnt_on(scenes[k], frame, shapes, bounds, own, layer.stacked) for k in group}
+            notes += [note for note in said if note not in notes]
+    used = np.zeros(len(shapes) + 1, bool)
+    for polygons in (each for pair in burnt.values() for each in pair):
+        used[polygons] = True
+    if not used[1:].any():
+        raise NoLabels(
             f"No shape in {file} covers a pixel's centre: they span {_span(shapely.total_bounds(shapes))}, and the "
-            f"cube {_span((0, 0, *scene.size[::-1]))}. Check the CRS of both, and that they show one place."
+            f"cube {_span((0, 0, *frame.size[::-1]))}. Check the CRS of both, and that they show one place."
         )
-    notes += said
-    lookup = np.append(0, np.where(classes < 0, 0, to_raster(classes))).astype(np.int32)
-    if missed := len(shapes) - np.count_nonzero(np.union1d(np.unique(polygons), np.unique(beneath))):
+    if missed := np.count_nonzero(~used[1:]):
         notes.append(f"{missed:,} of {len(shapes):,} shapes add no pixel: outside the cube, too small or repeated.")
-    if (torn := lookup[polygons] != lookup[beneath]).any():
-        notes.append(f"{np.count_nonzero(torn):,} pixels lie in shapes of two classes, and are left unlabelled.")
-    polygons[torn | (lookup[polygons] == 0)] = 0
+    lookup, torn = np.append(0, np.where(own < 0, 0, to_raster(own))).astype(np.int32), 0
+    for polygons, beneath in burnt.values():
+        torn += np.count_nonzero(twofold := lookup[polygons] != lookup[beneath])
+        polygons[twofold | (lookup[polygons] == 0)] = 0
+    if torn:
+        notes.append(f"{torn:,} pixels lie in shapes of two classes, and are left unlabelled.")
     colours = {number: layer.colours[name] for number, name in names.items() if name in layer.colours}
-    return Labels(lookup[polygons], names, colours, polygons, by_name, tuple(notes))
+    return [
+        Labels(lookup[burnt[k][0]], names, colours, burnt[k][0], by_name, () if k else tuple(notes))
+        for k in range(len(scenes))
+    ]
+
+
+def _frames(scenes: Sequence[Scene]) -> list[list[int]]:
+    """The scenes that share a CRS, or with no georeference a size."""
+    frames: dict[object, list[int]] = {}
+    for k, scene in enumerate(scenes):
+        frames.setdefault(crs_key(scene.georeference.crs) if scene.georeference else scene.size, []).append(k)
+    return list(frames.values())
+
+
+def _burnt_on(
+    scene: Scene, frame: Scene, shapes: np.ndarray, bounds: np.ndarray, classes: np.ndarray, stacked: bool
+) -> list[np.ndarray]:
+    """As `_burnt`, of shapes in the pixels of a frame that covers the scene."""
+    import shapely
+
+    if scene is frame or not (scene.georeference and frame.georeference):
+        return _burnt(shapes, classes, scene.size, stacked)
+    corners = to_grid(np.array([(0, 0), (1, 0), (0, 1), (1, 1)]) * scene.size[::-1], scene.georeference, frame.georeference)
+    near = np.flatnonzero(((bounds[:, 2:] >= corners.min(0)) & (bounds[:, :2] <= corners.max(0))).all(1))
+    there = shapely.transform(shapes[near], partial(to_grid, source=frame.georeference, target=scene.georeference))
+    numbers = np.append(0, near + 1).astype(np.int32)
+    return [numbers[polygons] for polygons in _burnt(there, classes[near], scene.size, stacked)]
 
 
 def _burnt(shapes: np.ndarray, classes: np.ndarray, size: tuple[int, int], stacked: bool) -> list[np.ndarray]:
