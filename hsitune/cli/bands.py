@@ -72,11 +72,13 @@ def command(
     if plot and plot.suffix.lower() not in PLOTS:
         raise UserError(f"Cannot tell a format from the name {plot.name}. End it with one of {', '.join(PLOTS)}.")
     for path in filter(None, (output, plot)):
-        refuse_overwriting(path, filter(None, (source.cube, labels)))
+        refuse_overwriting(path, filter(None, (None if source.scene else cube, labels)))
     if output:
         check_cube_path(output)
 
     scene = load_sources([source])
+    if output and scene.sheets is not None:
+        raise UserError(f"{cube} holds separate images, which one file cannot. Leave out -o, or name one cube.")
     study = BandStudy(scene)
     device = "cuda" if selector.uses_gpu and torch.cuda.is_available() else "cpu"
     selection = study.select(selector, seed, seeds, device)

@@ -19,7 +19,9 @@ from hsitune.errors import UserError
 
 
 def command(
-    cube: Annotated[str, typer.Argument(help="The scene. file.mat:key picks a variable.")],
+    cube: Annotated[
+        str, typer.Argument(help="The scene, or a folder or a quoted pattern of them. file.mat:key picks a variable.")
+    ],
     labels: LabelsArgument,
     output: Annotated[Path, typer.Option("--output", "-o", help="The spec to write.")] = Path("spec.yaml"),
     name: Annotated[str | None, typer.Option(help="Of the study and its model. Default: from the cube's.")] = None,

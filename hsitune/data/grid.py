@@ -13,7 +13,7 @@ from hsitune.errors import UserError
 
 TOLERANCE = 0.05  # pixels; headers round their coordinates
 DEGREES = "EPSG:4326"
-_SQUARE = np.array([(0, 0), (1, 0), (0, 1), (1, 1)])
+SQUARE = np.array([(0, 0), (1, 0), (0, 1), (1, 1)])
 
 
 @cache
@@ -53,7 +53,7 @@ def on_map(points: np.ndarray, grid: Georeference) -> np.ndarray:
 def outline(scene: Scene) -> np.ndarray:
     """Its four corners on the map."""
     assert scene.georeference
-    return on_map(_SQUARE * scene.size[::-1], scene.georeference)
+    return on_map(SQUARE * scene.size[::-1], scene.georeference)
 
 
 def reprojected(xy: np.ndarray, crs: str | None, target: str | None) -> np.ndarray:
@@ -142,7 +142,7 @@ def lattices(scenes: Sequence[Scene]) -> Iterator[tuple[np.ndarray, np.ndarray]]
     while len(left):
         corners = to_pixels(outlines, None, grids[left[0]])[..., ::-1]
         starts = corners[:, 0].round()
-        errors = np.abs(corners - starts[:, None] - _SQUARE[:, ::-1] * sizes[left, None]).max((1, 2))
+        errors = np.abs(corners - starts[:, None] - SQUARE[:, ::-1] * sizes[left, None]).max((1, 2))
         on = (errors <= TOLERANCE) & (systems == systems[0])
         on[0] = True
         yield left[on], np.stack([starts[on], starts[on] + sizes[left[on]]], 1).astype(np.int64)
@@ -152,7 +152,7 @@ def lattices(scenes: Sequence[Scene]) -> Iterator[tuple[np.ndarray, np.ndarray]]
 def _corners(layer: Scene, grid: Georeference) -> tuple[np.ndarray, np.ndarray]:
     """The layer's corners, in its own pixels and in the grid's."""
     assert layer.georeference
-    return _SQUARE * layer.size[::-1], to_pixels(outline(layer), layer.georeference.crs, grid)
+    return SQUARE * layer.size[::-1], to_pixels(outline(layer), layer.georeference.crs, grid)
 
 
 def on_one_grid(layer: Scene, scene: Scene) -> bool:

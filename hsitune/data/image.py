@@ -36,6 +36,17 @@ class Pixels:
         """Pixels × (row, column) on the ground, by which every distance is measured."""
         return np.column_stack([self.rows, self.columns]) if self.cells is None else self.cells
 
+    @property
+    def spots(self) -> np.ndarray:
+        """A number for each pixel's place."""
+        rows, columns = self.places.T
+        return rows.astype(np.int64) << 32 | columns
+
+    @property
+    def showings(self) -> float:
+        """How many pixels show each place, on average."""
+        return 1 if self.cells is None else len(self) / max(1, len(np.unique(self.spots)))
+
     def __len__(self) -> int:
         return len(self.labels)
 

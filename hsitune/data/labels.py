@@ -41,7 +41,9 @@ class Labels:
     ids: np.ndarray  # rows × columns, int32
     names: dict[int, str] = field(default_factory=dict)
     colours: dict[int, tuple[int, int, int]] = field(default_factory=dict)
-    polygons: np.ndarray | None = None  # which polygon each pixel came from, counted from 1, for vector labels and joined fields
+    polygons: np.ndarray | None = (
+        None  # which polygon each pixel came from, counted from 1, for vector labels and joined fields
+    )
     by_name: bool = False  # the file holds names alone, so the ids were given on reading it
     notes: tuple[str, ...] = ()
     ground: Ground | None = None  # where its rows and columns are not those of the ground

@@ -116,7 +116,10 @@ def part_of(cube: Any, rows: slice, columns: slice) -> LazyArray:
     """A window that lies within the cube."""
 
     def read(window: Window) -> np.ndarray:
-        inner = (slice(part.start + at.start, part.stop + at.start) for part, at in zip(window, (rows, columns), strict=False))
+        inner = (
+            slice(part.start + at.start, part.stop + at.start)
+            for part, at in zip(window, (rows, columns), strict=False)
+        )
         return np.array(cube[(*inner, window[2])])
 
     return LazyArray((rows.stop - rows.start, columns.stop - columns.start, cube.shape[2]), native(cube.dtype), read)

@@ -54,7 +54,6 @@ class Scene:
     labels: Labels | None = None
     credit: str = ""
     notes: tuple[str, ...] = ()  # what reading it decided that the user should know
-    parts: tuple[tuple[int, int, int], ...] = ()  # of several scenes stacked: each one's top row, rows and columns
     offset: Factor = None
     mask: Cube | None = None  # rows × columns × 1: an alpha band or the like, which is 0 where there is no data
     fwhm: tuple[float, ...] | None = None  # each band's full width at half maximum, in nanometres

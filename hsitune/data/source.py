@@ -60,16 +60,23 @@ def images_of(*sources: Source) -> list[Source]:
 
 
 def _members(source: Source) -> list[Source]:
-    if source.name or not (cubes := cubes_in(source.cube)):
+    if source.name or not (cubes := cubes_in(source.cube, even_one=bool(layers_in(source.labels)))):
         return [source]
-    beside = {str(source.labels), str(source.lidar), *(layers_in(source.labels) or ()), *(layers_in(source.lidar) or ())}
+    beside = {
+        str(source.labels),
+        str(source.lidar),
+        *(layers_in(source.labels) or ()),
+        *(layers_in(source.lidar) or ()),
+    }
     images = [replace(source, cube=cube, name=cube) for cube in [cube for cube in cubes if cube not in beside] or cubes]
     lidars = _files_for(images, source.lidar)[0]
     if source.lidar and (bare := [str(image.cube) for image, lidar in zip(images, lidars, strict=True) if not lidar]):
         raise UserError(
             f"No LiDAR in {source.lidar} has the name or the place of {_some(bare)}. Give it for every cube, or none."
         )
-    return labelled_by([replace(image, lidar=lidar) for image, lidar in zip(images, lidars, strict=True)], source.labels)
+    return labelled_by(
+        [replace(image, lidar=lidar) for image, lidar in zip(images, lidars, strict=True)], source.labels
+    )
 
 
 def labelled_by(images: Sequence[Source], labels: Name | Sequence[Name] | None) -> list[Source]:
@@ -82,7 +89,9 @@ def labelled_by(images: Sequence[Source], labels: Name | Sequence[Name] | None) 
     elif len(labels) == len(images):
         files, among = list(labels), None
     else:
-        raise UserError(f"There are {len(labels)} masks for {len(images)} scene(s). List one for each, or name a folder.")
+        raise UserError(
+            f"There are {len(labels)} masks for {len(images)} scene(s). List one for each, or name a folder."
+        )
     if labels and (bare := [str(image.cube) for image, file in zip(images, files, strict=True) if not file]):
         notes.append(f"No file in {labels} has the name or the place of {_some(bare)}.")
     return [
@@ -140,7 +149,9 @@ class Data:
     def region(self, name: Name) -> np.ndarray:
         """Where a mask is not 0, or polygons lie."""
         files = [image.labels for image in labelled_by(self.images, name)]
-        reader = LabelReader(Convention(unlabelled=[0]), resample=any(image.resample for image in self.images), region=True)
+        reader = LabelReader(
+            Convention(unlabelled=[0]), resample=any(image.resample for image in self.images), region=True
+        )
         with unchanging_folders():
             parts = reader.read(files, self._scenes)
         return self._laid([part and Labels((part.ids != 0).astype(np.int32)) for part in parts]).ids != 0
@@ -191,7 +202,9 @@ def _cubes(images: Sequence[Source]) -> list[Scene]:
                 scene = replace(scene, notes=scene.notes + said)
             else:
                 assert image.cube
-                scene = read_scene(image.cube, axes=image.axes, labels=image.labels or (None if image.name else image.among))
+                scene = read_scene(
+                    image.cube, axes=image.axes, labels=image.labels or (None if image.name else image.among)
+                )
                 scene = replace(scene, cube=store.keep(scene.cube))
             scene = replace(overridden(scene, image.drop_bands, image.nodata), name=image.name or "")
             if image.lidar:
@@ -214,7 +227,9 @@ def _labels(images: Sequence[Source], scenes: Sequence[Scene], masks: bool = Fal
     def agreed(renamed: bool = False) -> dict[int, Labels]:
         return dict(zip(parts, reconcile(list(parts.values()), renamed), strict=True)) if len(scenes) > 1 else parts
 
-    if all(image.classes == images[0].classes for image in images) and (masks or all(p.by_name for p in parts.values())):
+    if all(image.classes == images[0].classes for image in images) and (
+        masks or all(p.by_name for p in parts.values())
+    ):
         parts = agreed(renamed=bool(images[0].classes))  # before their made-up ids are given other names
     alike: dict[str, list[int]] = {}
     for k, part in parts.items():
@@ -238,7 +253,9 @@ def _read(images: Sequence[Source], scenes: Sequence[Scene]) -> dict[int, Labels
         first, names, own = images[batch[0]], [images[k].labels for k in batch], [scenes[k] for k in batch]
         options: dict[str, Any] = {key: getattr(first, key) for key in ("class_field", "resample", "encoding")}
         if first.labels and not first.name:
-            return dict.fromkeys(batch, read_labels(first.labels, own[0], one_class=True, convention=convention, **options))
+            return dict.fromkeys(
+                batch, read_labels(first.labels, own[0], one_class=True, convention=convention, **options)
+            )
         with unchanging_folders():
             parts = LabelReader(convention, **options).read(names, own)
         return {k: part for k, part in zip(batch, parts, strict=True) if part}

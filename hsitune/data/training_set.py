@@ -29,7 +29,7 @@ class TrainingSet:
 def training_sets(scene: Scene, sensor: Sensor, key: str, splits: list[Split], margin: int) -> list[TrainingSet]:
     """One set for each split. `margin` is how far around a training pixel any pipeline will look."""
     if is_large(scene, sensor):
-        windows = Windows(splits, margin)
+        windows = Windows(splits, margin, scene.sheets)
         (image, placed), key = windows.pack(scene, sensor), digest(key, windows.starts, windows.stops)
     else:
         image, placed, key = sensor.read(scene), [split.train for split in splits], digest(key)

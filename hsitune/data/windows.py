@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy.ndimage import find_objects
 
 from hsitune.data.collection.boxes import shelve
 from hsitune.data.image import Image, Pixels
@@ -27,23 +28,34 @@ def image_pixels(scene: Scene, sensor: Sensor, splits: list[Split], margin: int)
     """About how large an image trials are handed."""
     if not is_large(scene, sensor):
         return math.prod(scene.size)
-    return int(Windows(splits, margin).areas.sum()) + (SAMPLE_GRID * (SAMPLE_SIDE + 1)) ** 2
+    return int(Windows(splits, margin, scene.sheets).areas.sum()) + (SAMPLE_GRID * (SAMPLE_SIDE + 1)) ** 2
 
 
 class Windows:
-    """One rectangle for each block of the scene that holds a training pixel: their bounds, plus the margin."""
+    """One rectangle for each block of the scene that holds a training pixel: their bounds, plus the margin.
 
-    def __init__(self, splits: list[Split], margin: int) -> None:
+    It ends with its sheet.
+    """
+
+    def __init__(self, splits: list[Split], margin: int, sheets: np.ndarray | None = None) -> None:
         self.splits, side = splits, max(16, 2 * margin)
         rows = np.concatenate([split.train.rows for split in splits])
         columns = np.concatenate([split.train.columns for split in splits])
-        blocks, window = np.unique(rows // side * (columns.max() + 1) + columns // side, return_inverse=True)
+        tops = lefts = np.zeros(len(rows), int)
+        if sheets is not None:
+            boxes = [[(part.start, part.stop) for part in box or (slice(0, 0),) * 2] for box in find_objects(sheets)]
+            bounds = np.array(boxes)[sheets[rows, columns] - 1]  # pixels × (row, column) × (start, stop)
+            tops, lefts = bounds[..., 0].T
+        corners = (rows - (rows - tops) % side) * (columns.max() + 1) + columns - (columns - lefts) % side
+        blocks, window = np.unique(corners, return_inverse=True)
         self.of_pixel = np.split(window, np.cumsum([len(split.train) for split in splits])[:-1])
         # Windows × (row, column). They may reach beyond the scene.
         self.starts, self.stops = np.full((len(blocks), 2), np.iinfo(int).max), np.zeros((len(blocks), 2), int)
         for axis, places in enumerate((rows, columns)):
-            np.minimum.at(self.starts[:, axis], window, places - margin)
-            np.maximum.at(self.stops[:, axis], window, places + margin + 1)
+            ends = np.array([places - margin, places + margin + 1])
+            low, high = ends if sheets is None else ends.clip(*bounds[:, axis].T)
+            np.minimum.at(self.starts[:, axis], window, low)
+            np.maximum.at(self.stops[:, axis], window, high)
         self.areas = (self.stops - self.starts + 1).prod(1)  # with the gutter
 
     def fit(self, sensor: Sensor) -> bool:
@@ -75,6 +87,7 @@ class Windows:
 
         values, valid = np.zeros((*size, len(sensor.kept)), np.float32), np.zeros(size, bool)
         lidar = np.zeros((*size, sensor.lidar), np.float32) if sensor.lidar else None
+        sheets = None if scene.sheets is None else np.zeros(size, np.int32)
         starts, stops = np.maximum(starts, 0), np.minimum(stops, scene.size)
         for index in np.lexsort(starts.T[::-1]):  # down the file
             part = sensor.read(scene, *map(slice, starts[index].tolist(), stops[index].tolist()))
@@ -82,8 +95,10 @@ class Windows:
             values[place], valid[place] = part.values, part.valid
             if lidar is not None:
                 lidar[place] = part.lidar
+            if sheets is not None:
+                sheets[place] = index + 1
         pixels = [
             Pixels(split.train.rows + shifts[window, 0], split.train.columns + shifts[window, 1], split.train.labels)
             for split, window in zip(self.splits, self.of_pixel, strict=True)
         ]
-        return Image(values, valid, lidar), pixels
+        return Image(values, valid, lidar, sheets), pixels

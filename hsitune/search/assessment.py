@@ -16,7 +16,7 @@ from hsitune.search.ensembling import share_factors
 from hsitune.search.finalists import Jury, nested_probabilities
 from hsitune.study.preview import preview_stride
 from hsitune.study.result import Finalist, Tested
-from hsitune.study.scores import Scores, score, score_out_of_fold
+from hsitune.study.scores import Scores, score_on, score_out_of_fold
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,7 @@ def assess(
         scores = nested_scores([jury], factors)
     else:
         found = from_raster(sketch.ids[split.test.rows, split.test.columns])
-        scores = score(split.test, found, labels.ids, labels.names)
+        scores = score_on(split.test, found, labels)
     sizes = class_sizes(picture := sketch.picture(model, factors))
     tested = Tested(
         group=group,

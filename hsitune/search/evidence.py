@@ -15,17 +15,18 @@ class Evidence:
     truth: np.ndarray  # as `TrainingSet.truth`
     field: np.ndarray  # each validation pixel's, from 0
     fold: np.ndarray
+    showings: float = 1  # pixels of each place
 
     @classmethod
     def of(cls, plan: Plan, index: int) -> "Evidence":
         split = plan.splits[index]
-        return cls.on(split, plan.labels, plan.spec.split.protocol in ("nested", "spatial"))
+        return cls.on(split, plan.labels, plan.spec.split.whole_fields)
 
     @classmethod
     def on(cls, split: Split, labels: Labels, whole_fields: bool = True) -> "Evidence":
         """If the split does not keep the labels' fields whole, a field is a fold's pixels that touch."""
         pixels = split.validation
-        if whole_fields:
+        if whole_fields or labels.ground:
             numbers = field_numbers(labels, pixels)
         else:
             parts = []
@@ -35,10 +36,10 @@ class Evidence:
                 parts.append(fields(ids)[own.rows, own.columns].astype(np.int64) * len(split.folds) + fold)
             numbers = np.concatenate(parts)
         truth, field = pixels.indexed(np.unique(split.train.labels)).labels, np.unique(numbers, return_inverse=True)[1]
-        return cls(truth, field, split.fold)
+        return cls(truth, field, split.fold, pixels.showings)
 
     def __getitem__(self, index: np.ndarray) -> "Evidence":
-        return Evidence(self.truth[index], self.field[index], self.fold[index])
+        return Evidence(self.truth[index], self.field[index], self.fold[index], self.showings)
 
     @property
     def weights(self) -> np.ndarray:
@@ -53,7 +54,7 @@ class Evidence:
 
     @property
     def scattered(self) -> bool:
-        return scattered(self.field)
+        return scattered(self.field, self.showings)
 
     def gain(self, ours: np.ndarray, theirs: np.ndarray) -> tuple[float, float]:
         """The first probabilities' lead in OA, and half its 95% interval, with errors clustered by field."""

@@ -18,7 +18,7 @@ from hsitune.spec.schema import Spec
 from hsitune.spec.space import Block, Space
 from hsitune.spec.space_parser import is_auto
 
-MOST_BY_DEFAULT = 20_000  # training pixels under `nested` and `spatial`
+MOST_BY_DEFAULT = 20_000  # training pixels under a protocol that keeps fields whole
 MOST = 60_000  # under a protocol that names its pixels or their number, and in the final fit on every label
 MOST_IN_AUTO = 250_000  # in the final fit of `auto`, whose slow members take a sample
 LEAST_IN_A_CLASS = 100  # that thinning leaves to each set
@@ -33,11 +33,15 @@ def affordable(
     if is_large(scene, sensor):
         shape = Shape(len(sensor.kept), len(np.unique(splits[0].train.labels)), sensor.lidar)
         widest = reach = min(widest, widest_window(Space(blocks, shape, widest)))
-        while is_auto(spec.space) and widest > NARROWEST_AUTO and not Windows(splits, widest // 2).fit(sensor):
+        while (
+            is_auto(spec.space)
+            and widest > NARROWEST_AUTO
+            and not Windows(splits, widest // 2, scene.sheets).fit(sensor)
+        ):
             widest = max(NARROWEST_AUTO, widest * 3 // 4)
         limited = f", so auto keeps to windows up to {widest} pixels wide" if widest < reach else ""
         notes.append(f"The scene is large: trials get the windows around training pixels and a sample of it{limited}.")
-    most = MOST_BY_DEFAULT if spec.split.protocol in ("nested", "spatial") else MOST
+    most = MOST_BY_DEFAULT if spec.split.whole_fields else MOST
     kept = _thinned(scene, sensor, splits, widest, most, spec.split.seed)
     if (after := len(kept[0].train)) < (before := len(splits[0].train)):
         notes.append(f"To fit in memory and time, the {before:,} training pixels are thinned at random to {after:,}.")
@@ -57,7 +61,7 @@ def every_label(spec: Spec, scene: Scene, sensor: Sensor, widest: int) -> Split:
 
 
 def _thinned(scene: Scene, sensor: Sensor, splits: list[Split], widest: int, most: int, seed: int) -> list[Split]:
-    if is_large(scene, sensor) and not (windows := Windows(splits, widest // 2)).fit(sensor):
+    if is_large(scene, sensor) and not (windows := Windows(splits, widest // 2, scene.sheets)).fit(sensor):
         splits = windows.affordable(sensor, seed)
     return [split.thinned(min(1, most / len(split.train)), seed, LEAST_IN_A_CLASS) for split in splits]
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from ruamel.yaml import YAML
 from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
@@ -14,6 +15,7 @@ from ruamel.yaml.scalarbool import ScalarBoolean
 from hsitune.data.formats.text import decode
 from hsitune.errors import UserError, suggestion
 from hsitune.files import user_path
+from hsitune.spec import arrays
 
 MOST_BYTES = 256 * 1024
 MOST_VALUES = 20_000  # with aliases expanded
@@ -41,6 +43,7 @@ class Document:
     lines: dict[Place, int] = field(default_factory=dict)
     overridden: list[Place] = field(default_factory=list)
     notes: tuple[str, ...] = ()
+    arrays: dict[str, Any] = field(default_factory=dict)  # by the names that stand for them
     _values: int = 0
 
     def where(self, place: Place) -> str:
@@ -63,6 +66,8 @@ class Document:
         self._values += 1
         if len(place) > MOST_DEPTH or self._values > MOST_VALUES:
             raise UserError(f"{self.origin} holds over {MOST_VALUES:,} values or {MOST_DEPTH} levels. Simplify it.")
+        if arrays.is_array(node):
+            return self._array(node, place)
         if isinstance(node, Mapping | list | tuple):
             marks = getattr(getattr(node, "lc", None), "data", None) or {}
             self.lines |= {(*place, key): mark[0] + 1 for key, mark in marks.items()}
@@ -74,6 +79,15 @@ class Document:
             return bool(node)
         kind = next((kind for kind in (int, float) if isinstance(node, kind)), str)
         return None if node is None else kind(node)
+
+    def _array(self, node: Any, place: Place) -> Any:
+        key = next((part for part in reversed(place) if isinstance(part, str)), "")
+        if key == "data":
+            return self.plain({"cube": node}, place)
+        if key not in arrays.KEYS:
+            return self.plain(np.asarray(node).tolist(), place)
+        name, self.arrays[name] = arrays.held(node, place)
+        return name
 
     def override(self, assignment: str) -> None:
         """Apply `search.trials=8`. A number picks a list's item, and `null` removes a key."""

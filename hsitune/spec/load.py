@@ -6,8 +6,10 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 
 from hsitune.data.catalogue.loading import fixed_splits, is_fixed_split
+from hsitune.data.collection.members import layers_in, path_of
 from hsitune.errors import UserError, suggestion
 from hsitune.files import user_path
+from hsitune.spec.arrays import is_in_memory
 from hsitune.spec.document import Document, Place
 from hsitune.spec.schema import Spec
 
@@ -22,20 +24,36 @@ def validate(document: Document) -> Spec:
         raise _explain(document, min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")) from None
 
     def absolute(name: str | Path, *place: str | int) -> str:
+        if is_in_memory(name):
+            if name not in document.arrays:
+                raise UserError("its data were arrays, which a workspace does not keep.")
+            return str(name)
         folder = Path.cwd() if document.is_overridden(_written(document, place)) else document.folder
         return str(folder / user_path(name))
 
+    def files(names: str | list[str], key: str) -> Any:
+        """Under held_out, a name that is no file's may be a scene's."""
+        if isinstance(names, list):
+            return [files(name, key) for name in names]
+        path = absolute(names, "split", key)
+        return path if split.protocol == "masks" or path_of(path).exists() or layers_in(path) else names
+
+    for section in (*spec.data, split := spec.split):
+        section.hold(document.arrays)
     for index, data in enumerate(spec.data):
         for key in ("cube", "labels", "lidar"):
             if name := getattr(data, key):
                 setattr(data, key, absolute(name, "data", index, key))
-    split = spec.split
-    if isinstance(split.train, str) and not (split.test is None and is_fixed_split(spec.data[0].scene, split.train)):
+    if isinstance(split.train, str | list) and not (
+        split.test is None and is_fixed_split(spec.data[0].scene, str(split.train))
+    ):
         if split.test is None:
             fixed = fixed_splits(spec.data[0].scene or "")
             choices = f", or name a fixed split ({', '.join(fixed)})" if fixed else ""
             raise document.error(("split",), f"with protocol masks, give a test file as well as train{choices}.")
-        split.train, split.test = absolute(split.train, "split", "train"), absolute(split.test, "split", "test")
+        split.train = files(split.train, "train")
+    if split.test:
+        split.test = files(split.test, "test")
     if spec.search.portfolio:
         spec.search.portfolio = absolute(spec.search.portfolio, "search", "portfolio")
     spec.plugins = [Path(absolute(name, "plugins", index)) for index, name in enumerate(spec.plugins)]

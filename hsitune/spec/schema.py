@@ -5,7 +5,7 @@ import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr, model_validator
 
 from hsitune.data.formats.text import check_encoding
 from hsitune.data.source import Source
@@ -55,13 +55,30 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, coerce_numbers_to_str=True)
 
 
-class DataSpec(Section):
+class FileSection(Section):
+    _arrays: dict[str, Any] = PrivateAttr(default_factory=dict)
+
+    def hold(self, arrays: dict[str, Any]) -> None:
+        """Those that some names stand for."""
+        self._arrays = arrays
+
+    def given(self, key: str) -> Any:
+        """A key's files, or the arrays that were given for them."""
+        names = getattr(self, key)
+        return (
+            [self._arrays.get(name, name) for name in names]
+            if isinstance(names, list)
+            else self._arrays.get(names, names)
+        )
+
+
+class DataSpec(FileSection):
     scene: Annotated[str | None, Lower] = None
     """A name from the catalogue."""
     cube: str | None = None
-    """A file, relative to the spec. file.mat:key picks a variable."""
+    """A file, or a folder or pattern of them, relative to the spec. file.mat:key picks a variable."""
     labels: str | None = None
-    """A raster, a mask, polygons, a table of points, or regions. Not needed with masks."""
+    """A raster, a mask, polygons, points or regions; or a folder or pattern of them. Not needed with masks."""
     lidar: str | None = None
     drop_bands: Annotated[list[int | str], Listed] = []
     """Band indices from 0, or spans such as 103-107, to leave out. Replaces the file's bad-band list."""
@@ -87,16 +104,17 @@ class DataSpec(Section):
 
     @property
     def source(self) -> Source:
-        return Source(**self.model_dump(exclude_unset=True))
+        files = {key: self.given(key) for key in ("cube", "labels", "lidar")}
+        return Source(**self.model_dump(exclude_unset=True) | files)
 
 
-class SplitSpec(Section):
-    protocol: Annotated[Literal["nested", "spatial", "per_class", "fraction", "masks"], Lower] = "nested"
-    """If it is left out while gap, train, validation or folds is set: spatial."""
-    train: int | float | str | None = None
-    """spatial and fraction: a share. per_class: a count. masks: a file, or the name of a scene's fixed split."""
-    test: str | None = None
-    """masks: a file."""
+class SplitSpec(FileSection):
+    protocol: Annotated[Literal["nested", "held_out", "spatial", "per_class", "fraction", "masks"], Lower] = "nested"
+    """If it is left out while gap, train, validation or folds is set: spatial. nested with a test is held_out."""
+    train: int | float | str | list[str] | None = None
+    """spatial and fraction: a share. per_class: a count. masks: files, or the name of a scene's fixed split."""
+    test: str | list[str] | None = None
+    """What to hold out: scenes by name, a mask or polygons. masks: files."""
     small_class: Count | None = None
     """per_class: the count taken from classes that have no more than `train`."""
     gap: Annotated[int, Field(ge=0, le=128)] = 10
@@ -110,25 +128,43 @@ class SplitSpec(Section):
     @model_validator(mode="after")
     def _fits_protocol(self) -> Self:
         given = {key for key in self.model_fields_set if getattr(self, key) is not None}
-        if "protocol" not in given and given & {"folds", *HELD_OUT_KEYS}:
+        if self.protocol == "nested" and self.test is not None:
+            self.protocol = "held_out"
+        elif "protocol" not in given and given & {"folds", *HELD_OUT_KEYS}:
             self.protocol = "spatial"
         train, protocol = self.train, self.protocol
-        if protocol == "nested" and (foreign := sorted(given & HELD_OUT_KEYS)):
-            raise ValueError(f"{foreign[0]} has no meaning under protocol nested. Remove it, or use protocol spatial.")
-        if protocol == "nested" and self.folds in (1, 2):
-            raise ValueError(f"protocol nested needs 3 folds or more, not {self.folds}.")
-        for key, owner in (("test", "masks"), ("small_class", "per_class")):
-            if getattr(self, key) is not None and protocol != owner:
-                raise ValueError(f"{key} belongs to protocol {owner}, not {protocol}. Remove it, or change protocol.")
+        if protocol in ("nested", "held_out") and (foreign := sorted(given & HELD_OUT_KEYS)):
+            other = "spatial" if protocol == "nested" else "masks" if "train" in foreign else "spatial without test"
+            raise ValueError(
+                f"{foreign[0]} has no meaning under protocol {protocol}. Remove it, or use protocol {other}."
+            )
+        if protocol in ("nested", "held_out") and self.folds in (1, 2):
+            raise ValueError(f"protocol {protocol} needs 3 folds or more, not {self.folds}.")
+        if protocol == "held_out" and not self.test:
+            raise ValueError("test names the scenes, mask or polygons to hold out, and there are none.")
+        for key, owners in (("test", ("masks", "held_out")), ("small_class", ("per_class",))):
+            if getattr(self, key) is not None and protocol not in owners:
+                belongs = f"{key} belongs to protocol {' or '.join(owners)}, not {protocol}."
+                raise ValueError(f"{belongs} Remove it, or change protocol.")
         if protocol == "spatial" and train is None:
             self.train = train = 0.6
         if protocol in ("spatial", "fraction") and not (isinstance(train, float) and 0 < train < 1):
             raise ValueError(f"with protocol {protocol}, train is a share between 0 and 1, not {train!r}.")
         if protocol == "per_class" and not (isinstance(train, int) and train >= 2):
             raise ValueError(f"with protocol per_class, train is a count of 2 or more, not {train!r}.")
-        if protocol == "masks" and not isinstance(train, str):
+        if protocol == "masks" and not isinstance(train, str | list):
             raise ValueError(f"with protocol masks, train and test are files, and train is {train!r}.")
         return self
+
+    @property
+    def amount(self) -> float:
+        """`train`, where it is a share or a count."""
+        assert isinstance(self.train, int | float)
+        return self.train
+
+    @property
+    def whole_fields(self) -> bool:
+        return self.protocol in ("nested", "held_out", "spatial")
 
 
 class Resources(Section):
@@ -156,7 +192,7 @@ class SearchSpec(Section):
     label_shares: Annotated[list[Annotated[float, Field(gt=0, le=1)]], Listed, Field(min_length=1)] = [1.0]
     """Shares of the training labels to compare."""
     final_fit: Annotated[Literal["train", "all"], Lower] = "train"
-    """all: refit on every label after the test."""
+    """all: refit on every label after the test. That is the default with split.test, but for masks."""
     repeats: Annotated[int, Field(ge=1, le=100)] = 1
     """Run the whole protocol on this many splits."""
 
@@ -184,6 +220,19 @@ class Spec(Section):
     search: SearchSpec = SearchSpec()
     plugins: Annotated[list[Path], Listed] = []
     """Python files that register methods."""
+
+    @model_validator(mode="after")
+    def _wastes_no_label(self) -> Self:
+        if self.split.protocol == "held_out" and "final_fit" not in self.search.model_fields_set:
+            self.search = self.search.model_copy(update={"final_fit": "all"})
+        return self
+
+    @property
+    def files(self) -> list[str]:
+        """The files, folders and patterns of its data and its split."""
+        names = [name for data in self.data for name in (data.cube, data.labels, data.lidar)]
+        names += _listed(self.split.train) + _listed(self.split.test)
+        return [name for name in names if isinstance(name, str) and Path(name).is_absolute()]
 
     @property
     def steered(self) -> bool:

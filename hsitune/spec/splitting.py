@@ -2,39 +2,42 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from functools import partial
 
 import numpy as np
 
+from hsitune.data.collection.members import layers_in, path_of
 from hsitune.data.labels import Labels, class_sizes
 from hsitune.data.scene import Scene
-from hsitune.data.source import load_sources, load_with_masks
+from hsitune.data.source import Data, Name, load_data, load_with_masks
+from hsitune.data.splits.held_out import held_out_split
 from hsitune.data.splits.nested import FOLDS, auto_folds, nested_split
+from hsitune.data.splits.showings import drawn_once
 from hsitune.data.splits.spatial import SpatialSplitter
 from hsitune.data.splits.split import Split, fraction_split, mask_split, per_class_split
 from hsitune.data.survey import Survey, survey
-from hsitune.errors import UserError
+from hsitune.errors import UserError, suggestion
 from hsitune.spec.schema import Spec, SplitSpec
 from hsitune.spec.space_parser import is_auto
 
 # `folds: auto` cross-validates until a single held-out part has enough pixels to rank trials.
 AUTO_FOLDS = ((1500, 5), (4000, 3))
+MOST_NAMED = 50
 
-Masks = tuple[np.ndarray, np.ndarray]
+Masks = tuple[Labels, Labels]
 
 
 def load_splits(spec: Spec) -> tuple[Scene, Survey, list[Split], list[str]]:
     """The scene with the labels in use, its survey, a split for each repeat, and notes for the user."""
     sources, wanted = [data.source for data in spec.data], spec.split
-    masks = None
+    masks = region = None
     if wanted.protocol == "masks":
-        scene, train, test = load_with_masks(sources, str(wanted.train), wanted.test)
-        masks = train.ids, test.ids
-        scene = replace(
-            scene, labels=Labels(np.where(train.ids, *masks), test.names | train.names, test.colours | train.colours)
-        )
+        scene, train, test = load_with_masks(sources, wanted.given("train"), wanted.given("test"))
+        scene, masks = replace(scene, labels=_both(train, test)), (train, test)
     else:
-        scene = load_sources(sources)
+        scene = (data := load_data(sources)).scene
+        region = _region(data, wanted.given("test")) if wanted.test else None
     if scene.labels is None:
         raise UserError("The scene has no labels. Add data.labels, or use split.protocol masks.")
 
@@ -49,11 +52,12 @@ def load_splits(spec: Spec) -> tuple[Scene, Survey, list[Split], list[str]]:
     if (classes := len(class_sizes(labels.ids))) < 2:
         raise UserError(f"The labels have {classes} class(es) on valid pixels. A classifier needs at least two.")
     if masks:
-        masks = masks[0] * found.valid, masks[1] * found.valid
+        masks = replace(train, ids=train.ids * found.valid), replace(test, ids=test.ids * found.valid)
 
-    if wanted.protocol == "nested":
+    if wanted.protocol in ("nested", "held_out"):
         folds = wanted.folds if isinstance(wanted.folds, int) else auto_folds(labels) if is_auto(spec.space) else FOLDS
-        splits = [nested_split(labels, found.valid, folds, wanted.seed + turn) for turn in range(spec.search.repeats)]
+        cut = nested_split if region is None else partial(held_out_split, region=region)
+        splits = [cut(labels, found.valid, folds=folds, seed=wanted.seed + turn) for turn in range(spec.search.repeats)]
     else:
         wanted = wanted.model_copy(update={"folds": wanted.folds or ("auto" if is_auto(spec.space) else 1)})
         splits = _repeats(wanted, labels, masks, spec.search.repeats)
@@ -63,6 +67,39 @@ def load_splits(spec: Spec) -> tuple[Scene, Survey, list[Split], list[str]]:
         if len(np.unique(split.train.labels)) < 2 or not len(split.test):
             raise UserError("The split leaves under two classes to train on, or nothing to test. Give more labels.")
     return replace(scene, labels=labels), found, splits, [*notes, *splits[0].notes]
+
+
+def _both(train: Labels, test: Labels) -> Labels:
+    both = Labels(np.where(train.ids, train.ids, test.ids), test.names | train.names, test.colours | train.colours)
+    if not train.ground or train.polygons is None or test.polygons is None:
+        return replace(both, ground=train.ground)
+    polygons = np.where(train.ids, train.polygons, (test.polygons + train.polygons.max()) * (test.polygons > 0))
+    return replace(both, ground=train.ground, polygons=polygons)
+
+
+def _region(data: Data, test: Name | list[Name]) -> np.ndarray:
+    """The pixels of the scenes, masks and polygons that `split.test` names."""
+    region, cubes = np.zeros(data.scene.size, bool), [path_of(image.cube) for image in data.images]
+    for name in test if isinstance(test, list) else [test]:
+        files = {path_of(file) for file in layers_in(name) or [str(name)]}
+        named = [
+            part
+            for part, cube in zip(data.scene.images, cubes, strict=False)
+            if cube in files
+            or any(each == name or fnmatchcase(each, str(name)) for each in (part.name, cube.name, cube.stem))
+        ]
+        for part in named:
+            region[part.rows, part.columns] = True
+        if named:
+            continue
+        if isinstance(name, str) and not all(file.is_absolute() for file in files):
+            names = [part.name for part in data.scene.images]
+            hint = suggestion(name, names[:MOST_NAMED]) if names else "Check the path."
+            raise UserError(f"split.test has {name}, which is neither a scene nor a file. {hint}")
+        if not files.isdisjoint(cubes):
+            raise UserError("split.test holds out the only scene. Name a mask or polygons, or add a scene to data.")
+        region |= data.region(name)
+    return region
 
 
 def _repeats(wanted: SplitSpec, labels: Labels, masks: Masks | None, repeats: int) -> list[Split]:
@@ -77,16 +114,18 @@ def _repeats(wanted: SplitSpec, labels: Labels, masks: Masks | None, repeats: in
 
 def _protocol(wanted: SplitSpec, labels: Labels, masks: Masks | None, seed: int) -> tuple[int, Callable[[int], Split]]:
     """The number of training pixels, and the split for a number of folds."""
-    if masks:
-        cut = partial(mask_split, *masks, wanted.validation, seed=seed)
-    elif wanted.protocol == "spatial":
-        splitter = SpatialSplitter(labels, float(wanted.train or 0), wanted.gap, seed)
+    if wanted.protocol == "spatial":
+        splitter = SpatialSplitter(labels, wanted.amount, wanted.gap, seed)
         return len(splitter.train), partial(splitter.split, wanted.validation)
-    elif wanted.protocol == "per_class":
-        count = int(wanted.train or 0)
-        cut = partial(per_class_split, labels.ids, count, wanted.small_class, wanted.validation, seed=seed)
-    else:
-        cut = partial(fraction_split, labels.ids, float(wanted.train or 0), wanted.validation, seed=seed)
+
+    def cut(folds: int) -> Split:
+        rest = wanted.validation, folds, seed
+        if masks:
+            return mask_split(masks[0], masks[1], *rest)
+        if wanted.protocol == "per_class":
+            return drawn_once(labels, lambda ids: per_class_split(ids, int(wanted.amount), wanted.small_class, *rest))
+        return drawn_once(labels, lambda ids: fraction_split(ids, wanted.amount, *rest))
+
     return 0 if isinstance(wanted.folds, int) else len(cut(1).train), cut
 
 
@@ -94,7 +133,7 @@ def _has_room(
     wanted: SplitSpec, labels: Labels, splits: list[Split], classes: float = 0.5, pixels: float = 0.1
 ) -> bool:
     """Whether two classes are validated and tested, and the test has these shares of the classes and of its pixels."""
-    due = (1 - float(wanted.train or 0)) * np.count_nonzero(labels.ids)
+    due = (1 - wanted.amount) * np.count_nonzero(labels.ids)
     for split in splits:
         if not split.folds or len(split.test) < pixels * due:
             return False

@@ -22,6 +22,7 @@ data:  # files are relative to this one
   # classes: {{{first}: water}}  # names by class id
 
 # Every label trains the model, and is scored while its field is held out. For a separate test set instead:
+# split: {{test: ...}}  # scenes by name, a mask or polygons; or, chosen for you:
 # split: {{protocol: spatial, train: 0.6, gap: 10}}
 
 space: auto  # every method that suits the data; `hsitune methods` lists them
@@ -38,7 +39,7 @@ def starter_spec(
     given = {key: value for key, value in {**files, **options}.items() if value is not None}
     if "class_field" not in given and (field := find_class_field(given["labels"], given.get("encoding"))):
         given["class_field"] = field  # so that the spec still runs if the file gains another field
-    name = name or re.sub(r"[\W_]+", "-", Path(given["cube"]).stem)[:60].strip("-") or "scene"
+    name = name or re.sub(r"[\W_]+", "-", _stem(given["cube"]))[:60].strip("-") or "scene"
     document = read_document({"name": name, "data": given, "space": "auto"})
     document.origin = ""
     spec = validate(document)
@@ -48,6 +49,11 @@ def starter_spec(
     first = class_ids(scene.labels)[0]
     data = "\n".join(f"  {key}: {_scalar(value)}" for key, value in given.items())
     return TEMPLATE.format(name=_scalar(name), data=data, first=first), notes
+
+
+def _stem(cube: str) -> str:
+    """Of the file or the folder; for a pattern, of its folder."""
+    return Path(os.path.abspath(re.sub(r"[^/]*[*?].*", "", cube))).stem  # noqa: PTH100
 
 
 def _relative(file: str, folder: Path) -> str:

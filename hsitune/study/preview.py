@@ -3,7 +3,7 @@
 import io
 import json
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from ruamel.yaml import YAML
 
 from hsitune.data.colours import Colour, class_colours
+from hsitune.data.grid import SQUARE, on_map, reprojected
 from hsitune.data.image import Pixels
 from hsitune.data.labels import to_raster
 from hsitune.data.scene import Scene
@@ -26,7 +27,6 @@ from hsitune.workspace import check_format
 FORMAT = 2
 PREVIEW_PIXELS = 256 * 256
 INFRARED = (850, 650, 550)  # nanometres shown as red, green and blue
-TRAIN, VALIDATION, TEST, FIRST_FOLD = 1, 2, 3, 4
 
 
 def preview_stride(size: tuple[int, int]) -> int:
@@ -54,6 +54,7 @@ class Preview:
     labels: np.ndarray
     sets: np.ndarray  # 0, TRAIN, VALIDATION or TEST; under `nested`, 0 or a fold's number from FIRST_FOLD
     curves: np.ndarray  # each band's mean and entropy, if the space selects bands
+    images: list[dict[str, Any]] = field(default_factory=list)  # as `_images` lists them, if there are several
 
     @property
     def colours(self) -> dict[int, Colour]:
@@ -113,9 +114,6 @@ def save_preview(plan: Plan, folder: Path) -> None:
         return cells
 
     labelled = Pixels.of(labels.ids)
-    sets = [(split.test, TEST), (split.train, TRAIN), *[(split.validation, VALIDATION)] * (len(split.folds) == 1)]
-    if split.nested:
-        sets = [(split.train[held], FIRST_FOLD + fold) for fold, (_, held) in enumerate(split.folds)]
     colours = class_colours(split.train.labels, labels.colours)  # as in the model's own maps
     colours = class_colours(np.unique(labelled.labels), labels.colours | colours)
     counts = {"train": len(split.train), "validation": len(split.validation), "test": len(split.test)}
@@ -132,17 +130,41 @@ def save_preview(plan: Plan, folder: Path) -> None:
         shown=shown,
         picture=_stretched(small.cube[:, :][..., shown], plan.survey.valid[::stride, ::stride]),
         labels=painted((labelled, to_raster(labelled.labels))),
-        sets=painted(*sets),
+        sets=painted(*split.roles()),
         curves=_curves(plan, small),
+        images=_images(plan),
     )
     write_arrays(folder / "preview.npz", vars(preview))
+
+
+def _images(plan: Plan) -> list[dict[str, Any]]:
+    """Each one's name; top, left, rows and columns; labelled pixels; commonest set; and any corners on the map."""
+    scene, images = plan.scene, []
+    sets = np.zeros(scene.size if scene.images else (0, 0), np.uint8)
+    for pixels, role in plan.splits[0].roles() if scene.images else ():
+        sets[pixels.rows, pixels.columns] = role
+    crs = next((part.georeference.crs for part in scene.images if part.georeference), None)
+    for part in scene.images:
+        own, outline = sets[part.rows, part.columns], None
+        if grid := part.georeference:
+            outline = reprojected(on_map(SQUARE * own.shape[::-1], grid), grid.crs, crs)
+        images.append(
+            {
+                "name": part.name,
+                "box": [part.rows.start, part.columns.start, *own.shape],
+                "labelled": int(np.count_nonzero(plan.labels.ids[part.rows, part.columns])),
+                "set": int(np.bincount(own[own > 0], minlength=1).argmax()),
+                "outline": outline.tolist() if outline is not None and np.isfinite(outline).all() else None,
+            }
+        )
+    return images
 
 
 def _resolved(plan: Plan) -> dict[str, Any]:
     spec = plan.spec.model_dump(mode="json", exclude_none=True)
     # A key that is absent from `data` means "as the file says", which no default can stand for.
     spec["data"] = [data.model_dump(mode="json", exclude_unset=True) for data in plan.spec.data]
-    if plan.splits[0].nested:
+    if plan.spec.split.protocol in ("nested", "held_out"):
         spec["split"] = {key: value for key, value in spec["split"].items() if key not in HELD_OUT_KEYS}
     return spec
 

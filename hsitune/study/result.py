@@ -80,7 +80,7 @@ class Tested(BaseModel):
 
 class Promotion(BaseModel):
     version: int
-    alias: str  # champion or challenger
+    alias: str  # champion, challenger, or empty
     reason: str
 
 
@@ -102,6 +102,7 @@ class Result(BaseModel):
     split: SplitSummary
     model: str = ""  # models:/NAME/VERSION
     promotion: Promotion | None = None
+    address: str = ""  # of its page in the MLflow UI
     comparison: list[Tested] = []  # every group and repeat, if there are several
     pareto: list[Finalist] = []  # with several objectives: the front, best score first
     notes: list[str] = []

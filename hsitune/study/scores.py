@@ -1,6 +1,7 @@
 """A map's scores against labels, by the user's own class ids."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 from pydantic import BaseModel
@@ -44,15 +45,27 @@ def score(truth: Pixels, predicted: np.ndarray, labels: np.ndarray, names: Mappi
     return _scores(truth, predicted, names, interval)
 
 
+def score_on(truth: Pixels, predicted: np.ndarray, labels: Labels) -> Scores:
+    """The same, on the ground: a field that several images show counts once."""
+    if not labels.ground:
+        return score(truth, predicted, labels.ids, labels.names)
+    groupings = field_numbers(labels, truth), _blocks(truth)
+    return _scores(
+        truth, predicted, labels.names, oa_interval(truth.labels == predicted, *groupings, showings=truth.showings)
+    )
+
+
 def score_out_of_fold(split: Split, predicted: np.ndarray, labels: Labels) -> Scores:
     """`predicted` has an id for the pixels of a nested split's first folds, or of all."""
     reached = np.arange(len(predicted))
     truth, fold = split.test[reached], split.fold[reached]
     correct, pieces = truth.labels == predicted, field_numbers(labels, truth).astype(np.int64) * len(split.folds) + fold
-    low, high = new_ground_interval(correct, pieces, _blocks(truth))
+    images = [labels.ground.site(truth.rows, truth.columns)] if labels.ground and split.whole_images else []
+    interval = partial(new_ground_interval, showings=truth.showings)
+    low, high = interval(correct, pieces, _blocks(truth), *images)
     if (whole := ~np.isin(truth.labels, split.within_field)).mean() > 0.5:
         # On other fields, a class that was scored within its own may do no better than the rest.
-        low = min(low, new_ground_interval(correct[whole], pieces[whole], _blocks(truth[whole]))[0])
+        low = min(low, interval(correct[whole], pieces[whole], _blocks(truth[whole]))[0])
     return _scores(truth, predicted, labels.names, (low, high))
 
 
@@ -74,7 +87,7 @@ def _scores(truth: Pixels, predicted: np.ndarray, names: Mapping[int, str], inte
 
 def _blocks(pixels: Pixels) -> np.ndarray:
     """Each pixel's square in the coarsest grid where `BLOCKS` squares are in use. Fields alone may be few, or tiny."""
-    rows, columns = pixels.rows - pixels.rows.min(), pixels.columns - pixels.columns.min()
+    rows, columns = (pixels.places - pixels.places.min(0)).T
     side = max(rows.max(), columns.max()) + 1
     while True:
         squares = rows // side * (columns.max() // side + 1) + columns // side

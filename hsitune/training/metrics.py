@@ -49,12 +49,15 @@ def brier(truth: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
     return np.square(probabilities, dtype=np.float64).sum(1) - 2 * probabilities[np.arange(len(truth)), truth] + 1
 
 
-def oa_interval(correct: np.ndarray, *groupings: np.ndarray, draws: int = 2000) -> tuple[float, float]:
+def oa_interval(
+    correct: np.ndarray, *groupings: np.ndarray, draws: int = 2000, showings: float = 1
+) -> tuple[float, float]:
     """A 95% interval for OA from resampling whole groups, since neighbouring pixels are not independent.
 
     It spans the interval of each grouping, and Wilson's for independent pixels, which keeps it open at 0 and 1.
+    `showings` is how many of the pixels show each place.
     """
-    ends = [correct.mean(), *_wilson(correct.mean(), len(correct), 1.96)]
+    ends = [correct.mean(), *_wilson(correct.mean(), len(correct) / showings, 1.96)]
     rng = np.random.default_rng(0)
     for groups in groupings:
         group = np.unique(groups, return_inverse=True)[1]
@@ -65,7 +68,7 @@ def oa_interval(correct: np.ndarray, *groupings: np.ndarray, draws: int = 2000) 
     return max(0.0, float(min(ends))), min(1.0, float(max(ends)))
 
 
-def new_ground_interval(correct: np.ndarray, *groupings: np.ndarray) -> tuple[float, float]:
+def new_ground_interval(correct: np.ndarray, *groupings: np.ndarray, showings: float = 1) -> tuple[float, float]:
     """A 95% interval for the OA of as much other ground. That is a sample too, so the variances of the two add.
 
     It spans, for each grouping, Wilson's interval at the size of sample that the groups' jackknife variance implies
@@ -81,7 +84,7 @@ def new_ground_interval(correct: np.ndarray, *groupings: np.ndarray) -> tuple[fl
         if (count := len(sizes)) < 2:
             return 0.0, 1.0
         variance = np.square(np.bincount(group, correct - oa) / (pixels - sizes)).sum() * (count - 1) / count
-        worth = min(pixels, oa * (1 - oa) / variance) if variance > 0 else pixels
+        worth = min(pixels / showings, oa * (1 - oa) / variance if variance > 0 else np.inf)
         ends += [*_wilson(oa, worth / 2, stdtrit(count - 1, 0.975)), oa * count / (count + 1)]
     return max(0.0, float(min(ends))), min(1.0, float(max(ends)))
 

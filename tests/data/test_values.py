@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hsitune.data.stack import stack
 from numpy.testing import assert_allclose, assert_array_equal
 
 from hsitune.data.describe import describe
 from hsitune.data.readers import read_lidar, read_scene
 from hsitune.data.scene import Scene
 from hsitune.data.source import Source, load_sources
-from hsitune.data.stack import stack
 from hsitune.data.survey import survey
 from hsitune.errors import UserError
 from hsitune.pipeline.model import Model
@@ -68,12 +68,13 @@ def test_a_bare_array_is_in_the_training_files_stored_units(model):
         assert_array_equal(*(model.predict_proba(cube, force=True) for cube in (darker, replace(scene, cube=darker))))
 
 
-def test_scenes_that_are_stored_differently_are_stacked_alike(tmp_path):
+def test_scenes_that_are_stored_differently_are_read_alike(tmp_path):
     cube = generate()[0]
     paths = save_scaled(tmp_path / "a.tif", cube, GAINS, -2), save_scaled(tmp_path / "b.tif", cube, 1e-4, 1)
     scene = load_sources([Source(cube=str(path)) for path in (*paths, save_npy(tmp_path / "c.npy", cube))])
-    for top, rows, _ in scene.parts:
-        assert_allclose(scene.physical(slice(top, top + rows)), cube, atol=2e-3)
+    assert len(scene.images) == 3
+    for part in scene.images:
+        assert_allclose(scene.physical(part.rows, part.columns), cube, atol=2e-3)
 
 
 def test_lidar_is_physical_too(tmp_path):

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from hsitune.data.splits.split import TRAIN, VALIDATION
 from hsitune.errors import UserError
 from hsitune.spec.plan import make_plan
 from hsitune.study import preview
@@ -26,9 +27,7 @@ def test_a_thinned_preview_of_scenes_on_disk_keeps_lone_pixels_and_no_data(tmp_p
     valid = plan.survey.valid[::stride, ::stride]
     assert stride > 1
     assert stored.sets.shape == valid.shape
-    assert np.isin(
-        stored.sets[train.rows // stride, train.columns // stride], (preview.TRAIN, preview.VALIDATION)
-    ).all()
+    assert np.isin(stored.sets[train.rows // stride, train.columns // stride], (TRAIN, VALIDATION)).all()
     assert (stored.picture[~valid] == 255).all()
     assert stored.picture[valid].std() > 30
     assert np.isnan(stored.curves[0]).tolist() == [True] + [False] * 11

@@ -19,14 +19,14 @@ _SIDECAR = re.compile(r"\.(aux(\.xml)?|ovr|msk|prj|wld|[tjp][fg]w|sta|enp|qml|qm
 _PROBED = 3
 
 
-def cubes_in(name: object) -> list[str] | None:
+def cubes_in(name: object, even_one: bool = False) -> list[str] | None:
     """None if the name is of one cube: a file, a product's folder, or a file for each band."""
     paths, key, pattern = _matches(name)
     if not pattern and any(path.name.upper().endswith("METADATA.XML") for path in paths):
         return None
     cubes = _chosen(paths, _CUBES) or [path for path in paths if path.is_dir() or pattern]
     probed = cubes[:: -(-len(cubes) // _PROBED) or 1]
-    if 2 * sum(map(_is_band, probed)) >= len(probed) or (len(cubes) == 1 and not pattern):
+    if 2 * sum(map(_is_band, probed)) >= len(probed) or (len(cubes) == 1 and not (pattern or even_one)):
         return None
     return [f"{path}{key}" for path in cubes]
 
@@ -48,7 +48,9 @@ def short_names(paths: Sequence[Path]) -> list[str]:
     stems = [path.name if path.is_dir() else Path(path.name.removesuffix(".gz")).stem for path in paths]
     distinct = len({path.with_suffix("") for path in paths})
     for depth in range(max(len(path.parts) for path in paths)):
-        names = ["-".join([*path.parts[1:-1][::-1][:depth][::-1], stem]) for path, stem in zip(paths, stems, strict=True)]
+        names = [
+            "-".join([*path.parts[1:-1][::-1][:depth][::-1], stem]) for path, stem in zip(paths, stems, strict=True)
+        ]
         if len(set(names)) >= distinct:
             break
     times, unique = Counter[str](), []
@@ -62,7 +64,7 @@ def _matches(name: object) -> tuple[list[Path], str, bool]:
     """What is in the folder or matches the pattern, but hidden files and sidecars; any `:key`; and which it was."""
     for head, key in cuts(name) if isinstance(name, str) else ():
         with reading(path := user_path(head).absolute()):
-            if path.is_file() or path.suffix.lower() == ".gdb":
+            if path.is_file() or path.suffix.lower() in (".gdb", ".zarr", ".safe"):
                 break
             root = next(folder for folder in (path, *path.parents) if folder.is_dir())  # whose name may hold brackets
             pattern = str(path.relative_to(root))

@@ -79,7 +79,7 @@ def _likeness(one: str, other: str) -> int:
 
 def _agree(one: Scene, other: Scene, ours: np.ndarray, theirs: np.ndarray) -> bool:
     shared = ours.clip(*theirs)
-    if one.bands != other.bands or np.shape(one.lidar)[2:] != np.shape(other.lidar)[2:]:
+    if len({(scene.bands, scene.lidar is None or scene.lidar.shape[2:]) for scene in (one, other)}) > 1:
         return False
     if not np.ptp(shared, axis=0).all():
         return True

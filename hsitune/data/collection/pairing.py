@@ -83,7 +83,7 @@ def _footprint(name: str) -> Footprint | None:
             layer = vectors.read_layer(file)
             return (shapely.get_coordinates(layer.shapes), layer.crs) if layer.crs else None
         scene = (file.path.is_file() and open_raster(file)) or open_cube(file)[1]
-        return scene.georeference and (outline(scene), scene.georeference.crs)
+        return (outline(scene), scene.georeference.crs) if scene.georeference else None
     return None
 
 

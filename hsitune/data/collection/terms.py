@@ -107,7 +107,7 @@ def _settled_units(
     model = Look.of(values(usual, stated[usual]))
     chosen = [guessed(place) if any(stated[usual]) and not any(units) else units for place, units in enumerate(stated)]
     levels, notes = [level_of(values(*each)) for each in enumerate(chosen)], []
-    middle = np.argsort(levels)[max(0, np.count_nonzero(np.isfinite(levels)) - 1) // 2]
+    middle = np.argsort(levels)[max(0, int(np.isfinite(levels).sum()) - 1) // 2]
     for scene, units, own in zip(scenes, chosen, levels, strict=True):
         if apart(own, levels[middle]) > np.log(BRIGHTNESS_RATIO):
             raise UserError(

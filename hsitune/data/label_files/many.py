@@ -41,7 +41,9 @@ class LabelReader:
         shapes = {file: own for file, own in files.items() if self._holds_shapes(file, scenes[own[0]])}
         rasters = {file: own for file, own in files.items() if file.format not in (*VECTORS, "ENVI ROI")}
         alone = partial(read_labels, one_class=True, convention=self.convention, encoding=self.encoding)
-        others = ((k, alone(file, scenes[k])) for file in files.keys() - shapes.keys() - rasters.keys() for k in files[file])
+        others = (
+            (k, alone(file, scenes[k])) for file in files.keys() - shapes.keys() - rasters.keys() for k in files[file]
+        )
         found = dict(chain(self._shapes(shapes, scenes), self._rasters(rasters, scenes), others))
         return [found.get(number) for number in range(len(scenes))]
 
@@ -61,10 +63,9 @@ class LabelReader:
         placed: list[tuple[int, Labels]] = []
         notes = []
         for file, layer in layers.items():
-            own = [scenes[number] for number in files[file]]
             try:
                 with reading(file.path):
-                    parts = shape_labels_on(file, layer, own, field, self.convention)
+                    parts = shape_labels_on(file, layer, [scenes[k] for k in files[file]], field, self.convention)
             except NoLabels as error:
                 notes.append(str(error))
                 continue

@@ -72,7 +72,9 @@ def inspected_labels(file: File, layer: Scene, encoding: str | None) -> Labels |
         try:
             labels = raster_classes(file.path.name, layer, legend, UNDECLARED)
         except UnclearIds as unclear:
-            labels = replace(raster_classes(file.path.name, layer, legend, Convention(unlabelled=[0])), notes=(str(unclear),))
+            labels = replace(
+                raster_classes(file.path.name, layer, legend, Convention(unlabelled=[0])), notes=(str(unclear),)
+            )
         return labels if labels.ids.any() else None
     return None
 

@@ -73,7 +73,7 @@ def shape_labels_on(
         notes.append(f"{missed:,} of {len(shapes):,} shapes add no pixel: outside the cube, too small or repeated.")
     lookup, torn = np.append(0, np.where(own < 0, 0, to_raster(own))).astype(np.int32), 0
     for polygons, beneath in burnt.values():
-        torn += np.count_nonzero(twofold := lookup[polygons] != lookup[beneath])
+        torn += int((twofold := lookup[polygons] != lookup[beneath]).sum())
         polygons[twofold | (lookup[polygons] == 0)] = 0
     if torn:
         notes.append(f"{torn:,} pixels lie in shapes of two classes, and are left unlabelled.")
@@ -100,7 +100,9 @@ def _burnt_on(
 
     if scene is frame or not (scene.georeference and frame.georeference):
         return _burnt(shapes, classes, scene.size, stacked)
-    corners = to_grid(np.array([(0, 0), (1, 0), (0, 1), (1, 1)]) * scene.size[::-1], scene.georeference, frame.georeference)
+    corners = to_grid(
+        np.array([(0, 0), (1, 0), (0, 1), (1, 1)]) * scene.size[::-1], scene.georeference, frame.georeference
+    )
     near = np.flatnonzero(((bounds[:, 2:] >= corners.min(0)) & (bounds[:, :2] <= corners.max(0))).all(1))
     there = shapely.transform(shapes[near], partial(to_grid, source=frame.georeference, target=scene.georeference))
     numbers = np.append(0, near + 1).astype(np.int32)

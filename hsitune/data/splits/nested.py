@@ -2,17 +2,20 @@
 
 Fields stay whole. Those whose middles share a square go to one fold, and the squares grow until the distances match,
 as in kNNDM (Linnenbrink et al., Geoscientific Model Development 17, 2024). Scattered points so stay single.
+Many separate images are each held out whole, since the next one is what their model will map.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial import KDTree
 
+from hsitune.data.collection.boxes import connected
 from hsitune.data.image import Pixels
 from hsitune.data.labels import Labels
-from hsitune.data.splits.proximity import positions
-from hsitune.data.splits.split import MOST_HELD, Split, field_numbers, scattered
+from hsitune.data.splits.showings import twinned
+from hsitune.data.splits.split import MOST_HELD, Split, field_numbers, scattered, showing
 from hsitune.data.splits.territory import SPECKS, near
 from hsitune.errors import UserError
 
@@ -43,27 +46,39 @@ def auto_folds(labels: Labels) -> int:
 
 
 def nested_split(labels: Labels, valid: np.ndarray, folds: int, seed: int) -> Split:
-    pixels, rng = Pixels.of(labels.ids), np.random.default_rng(seed)
-    places, field = positions(pixels), np.unique(field_numbers(labels, pixels), return_inverse=True)[1]
+    pixels = every = Pixels.on(labels)
+    rng, sites = np.random.default_rng(seed), None
+    if labels.ground:  # a label that several images show is dealt once
+        kinds = np.unique(every.spots, return_inverse=True)[1] << 32 | every.labels
+        _, first, cell = np.unique(kinds, return_index=True, return_inverse=True)
+        pixels = every[first]
+    places, field = pixels.places, np.unique(field_numbers(labels, pixels), return_inverse=True)[1]
     classes, label, sizes = np.unique(pixels.labels, return_inverse=True, return_counts=True)
-    cuts = [_cut(places, members, folds, rng) for members in _lone_fields(label, field, folds)]
+    unit = twinned(field, pixels.spots) if labels.ground else field
+    if labels.ground and (sites := _separate(labels.ground.site(pixels.rows, pixels.columns), unit)) is not None:
+        folds = min(folds, sites.max() + 1)
+    lone = _lone_fields(label, field, folds if sites is None else 1)
+    cuts = [_cut(places, members, folds, rng) for members in lone]
     settled = np.where(sizes[label] == 1, ALWAYS, folds)  # `folds` until it is dealt
     for cut in cuts:
         settled[cut.members] = cut.part
 
-    def dealt(side: float) -> Parts:
-        return _parts(_deal(label, _groups(places, label, field, side), settled, folds, rng), cuts, folds)
+    def dealt(group: np.ndarray) -> Parts:
+        return _parts(_deal(label, group, settled, folds, rng), cuts, folds)
 
-    if not (parts := dealt(1)):
+    parts, confined = (dealt(unit), []) if sites is None else _by_image(dealt, label, unit, sites)
+    if not parts:
         raise UserError("No class has two labelled pixels, so none can be held out to score. Label more pixels.")
-    distance, wanted = _held_distance(places, parts, rng), _map_distance(places, valid, rng)
+    distance, wanted = _held_distance(places, parts, rng), _map_distance(places, valid & (labels.ids == 0), labels, rng)
     side, largest = 3.0, max(UNEVEN * len(pixels) / folds, *(len(held) for _, held in parts))
-    points = scattered(field)
-    while distance < wanted * (NEARER if points else 1) and (side := 1.3 * side) < np.ptp(places, axis=0).max() / 2:
-        coarser = dealt(side)
+    points, widest_side = scattered(field), np.ptp(places, axis=0).max() / 2 if sites is None else 0
+    while distance < wanted * (NEARER if points else 1) and (side := 1.3 * side) < widest_side:
+        coarser = dealt(_groups(places, label, unit, side))
         sound = all(len(held) <= largest and len(np.unique(label[fit])) == len(classes) for fit, held in coarser)
         if sound and (far := _held_distance(places, coarser, rng)) > distance:
             parts, distance = coarser, far
+    if labels.ground:
+        parts = _off_held_ground(parts, pixels)
     if not points:
         parts = tuple((_clear_of(held, fit, pixels), held) for fit, held in parts)
         distance = _held_distance(places, parts, rng)
@@ -71,16 +86,57 @@ def nested_split(labels: Labels, valid: np.ndarray, folds: int, seed: int) -> Sp
     within = {int(pixels.labels[cut.members[0]]): cut.gap for cut in cuts}
     of_map = f", and the map's {wanted:.1f} from a label" if np.isfinite(wanted) else ""
     notes = [f"Held-out pixels lie a median {distance:.1f} pixels from a training pixel{of_map}."]
+    if sites is not None:
+        notes = [f"The labels lie in {sites.max() + 1:,} separate images or mosaics, and each is held out whole."]
     if within:
         gaps = " to ".join(map(str, sorted({min(within.values()), max(within.values())})))
         notes.append(
-            f"{_named(list(within))} all or mostly one field, which was cut with a gap of {gaps} pixels, so the "
+            f"{named(list(within))} all or mostly one field, which was cut with a gap of {gaps} pixels, so the "
             "score is within-field."
         )
+    if among := sorted(set(classes[confined].tolist()) - set(within)):
+        notes.append(f"{named(among)} in too few images for that, and held out field by field.")
     if len(alone := classes[sizes == 1]):
-        notes.append(f"{_named(alone.tolist())} one pixel: trained on and mapped, but not scored.")
-    scored = pixels[np.concatenate([held for _, held in parts])]
-    return Split(pixels, parts, scored, tuple(within), tuple(notes), nested=True, widest=_widest(cuts, len(pixels)))
+        notes.append(f"{named(alone.tolist())} one pixel: trained on and mapped, but not scored.")
+    if labels.ground:
+        parts = tuple((showing(cell, fit), showing(cell, held)) for fit, held in parts)
+    scored, widest = every[np.concatenate([held for _, held in parts])], _widest(cuts, len(pixels))
+    return Split(every, parts, scored, tuple(within), tuple(notes), True, widest, whole_images=sites is not None)
+
+
+def _separate(site: np.ndarray, unit: np.ndarray) -> np.ndarray | None:
+    """Each pixel's group of images that share no ground and no field with the rest, if those are many."""
+    home = np.zeros(unit.max() + 1, int)
+    home[unit] = site
+    group = connected(site.max() + 1, np.column_stack([site, home[unit]])[site != home[unit]])[site]
+    _, group, sizes = np.unique(group, return_inverse=True, return_counts=True)
+    return group if len(sizes) >= FOLDS and sizes.max() <= len(group) / 2 else None
+
+
+def _by_image(
+    dealt: Callable[[np.ndarray], Parts], label: np.ndarray, unit: np.ndarray, sites: np.ndarray
+) -> tuple[Parts, list[int]]:
+    """Folds of whole images; and the classes that go field by field instead, as some fold would have none to learn."""
+    confined: list[int] = []
+    while True:
+        group = np.where(np.isin(label, confined), sites.max() + 1 + unit, sites)
+        parts = dealt(np.unique(group, return_inverse=True)[1])
+        learned = np.array([np.bincount(label[fit], minlength=label.max() + 1) for fit, _ in parts]).all(0)
+        if not parts or not (lacking := set(np.flatnonzero(~learned).tolist()) - set(confined)):
+            return parts, confined
+        confined += sorted(lacking)
+
+
+def _off_held_ground(parts: Parts, pixels: Pixels) -> Parts:
+    """Where another image gives a held-out place another class, that pixel sits the fold out."""
+    spots = pixels.spots
+    clear = tuple((fit[~np.isin(spots[fit], spots[held])], held) for fit, held in parts)
+    if any(len(kept) < SOME * len(fit) for (kept, _), (fit, _) in zip(clear, parts, strict=True)):
+        raise UserError(
+            "The images lie on the same ground by their georeference, and their labels disagree so widely that no part "
+            "can be held out. If they show different places, correct or remove their georeference."
+        )
+    return clear
 
 
 def _widest(cuts: list[Cut], labelled: int) -> int | None:
@@ -94,7 +150,7 @@ def _widest(cuts: list[Cut], labelled: int) -> int | None:
     return None if gap is None else min(GAP + 1, max(1, 2 * gap - 1))
 
 
-def _named(ids: list[int]) -> str:
+def named(ids: list[int]) -> str:
     return f"Class {ids[0]} is" if len(ids) == 1 else f"Classes {', '.join(map(str, ids))} are each"
 
 
@@ -125,8 +181,6 @@ def _cut(places: np.ndarray, members: np.ndarray, folds: int, rng: np.random.Gen
 
 def _groups(places: np.ndarray, label: np.ndarray, field: np.ndarray, side: float) -> np.ndarray:
     """Each pixel's group of fields, from 0. A class that lies mostly in one square goes field by field."""
-    if side == 1:
-        return field
     rows, columns = (np.bincount(field, axis) / np.bincount(field) // side for axis in places.T)
     group = np.unique(rows * (columns.max() + 1) + columns, return_inverse=True)[1][field]
     for own in (label == each for each in range(label.max() + 1)):
@@ -175,13 +229,13 @@ def _some(indices: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarra
     return indices if len(indices) <= most else rng.choice(indices, most, replace=False)
 
 
-def _map_distance(places: np.ndarray, valid: np.ndarray, rng: np.random.Generator) -> float:
+def _map_distance(places: np.ndarray, unlabelled: np.ndarray, labels: Labels, rng: np.random.Generator) -> float:
     """From an unlabelled pixel to the nearest label. With none, the map is of other ground, as far off as can be."""
-    unlabelled = valid.copy()
-    unlabelled[tuple(places.T)] = False
     if not len(flat := _some(np.flatnonzero(unlabelled), SAMPLE, rng)):
         return np.inf
-    return float(np.median(KDTree(_some(places, TREE, rng)).query(np.column_stack(np.divmod(flat, valid.shape[1])))[0]))
+    rows, columns = np.divmod(flat, unlabelled.shape[1])
+    cells = labels.ground.at(rows, columns) if labels.ground else np.column_stack([rows, columns])
+    return float(np.median(KDTree(_some(places, TREE, rng)).query(cells)[0]))
 
 
 def _held_distance(places: np.ndarray, parts: Parts, rng: np.random.Generator) -> float:

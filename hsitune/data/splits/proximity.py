@@ -7,9 +7,7 @@ from scipy.spatial import KDTree
 from hsitune.data.image import Pixels
 from hsitune.data.splits.split import Split
 
-
-def positions(pixels: Pixels) -> np.ndarray:
-    return np.column_stack([pixels.rows, pixels.columns])
+SAMPLE = 50_000
 
 
 def context_figures(split: Split, window: int) -> dict[str, float]:
@@ -24,12 +22,15 @@ def context_figures(split: Split, window: int) -> dict[str, float]:
 
 def overlap(train: Pixels, test: Pixels, window: int) -> float:
     """The share of test windows, `window` pixels wide, that have a pixel in common with a training window."""
-    distance, _ = KDTree(positions(train)).query(positions(test), p=np.inf, distance_upper_bound=window - 0.5)
+    distance, _ = KDTree(train.places).query(test.places, p=np.inf, distance_upper_bound=window - 0.5)
     return float(np.isfinite(distance).mean())
 
 
 def position_only_oa(train: Pixels, test: Pixels) -> float:
     """The accuracy of giving each test pixel the label of the nearest training pixel, with no spectrum at all."""
+    if train.cells is not None:  # the ground around several images is too large for a raster
+        some = test[np.random.default_rng(0).permutation(len(test))[:SAMPLE]]
+        return float((train.labels[KDTree(train.cells).query(some.places)[1]] == some.labels).mean())
     top, left = min(train.rows.min(), test.rows.min()), min(train.columns.min(), test.columns.min())
     bottom, right = max(train.rows.max(), test.rows.max()), max(train.columns.max(), test.columns.max())
     place = np.full((bottom - top + 1, right - left + 1), -1, np.int32)  # in `train`

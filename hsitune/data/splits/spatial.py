@@ -14,7 +14,7 @@ class SpatialSplitter:
     """Cuts the test pixels once, and then validation from the rest, with any number of folds."""
 
     def __init__(self, labels: Labels, share: float, gap: int, seed: int) -> None:
-        labelled = Pixels.of(labels.ids)
+        labelled = Pixels.on(labels)
         fields = field_numbers(labels, labelled)
         side = divide(labelled, fields, 1 - share, gap, np.random.default_rng([seed, 0]), ATTEMPTS)
         self.gap, self.seed, self.labelled = gap, seed, len(labelled)

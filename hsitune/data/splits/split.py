@@ -14,6 +14,7 @@ from hsitune.errors import UserError
 
 MOST_HELD = 0.75  # of a class in one group; holding out more would leave too little to learn it from
 POINT = 3  # pixels, which a point and any that touch it stay under on average
+TRAIN, VALIDATION, TEST, FIRST_FOLD = 1, 2, 3, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,7 @@ class Split:
     notes: tuple[str, ...] = ()
     nested: bool = False  # `test` is `validation`: each fold tests what the other folds chose
     widest: int | None = None  # the window that a nested split allows, if it sets a limit
+    whole_images: bool = False  # each fold is of images that the others have not seen
 
     @property
     def validation(self) -> Pixels:
@@ -35,6 +37,12 @@ class Split:
     def fold(self) -> np.ndarray:
         """The fold of each pixel of `validation`."""
         return np.repeat(np.arange(len(self.folds)), [len(held) for _, held in self.folds])
+
+    def roles(self) -> list[tuple[Pixels, int]]:
+        """Sets of pixels with the part that they play. A later one overrides an earlier."""
+        if self.nested:
+            return [(self.train[held], FIRST_FOLD + fold) for fold, (_, held) in enumerate(self.folds)]
+        return [(self.test, TEST), (self.train, TRAIN), *[(self.validation, VALIDATION)] * (len(self.folds) == 1)]
 
     def strata(self) -> Iterator[np.ndarray]:
         """Indices into `train` for each class and part played: validated in a fold, only fitted on, or neither."""
@@ -111,9 +119,14 @@ def field_numbers(labels: Labels, pixels: Pixels) -> np.ndarray:
     return np.where(loose > 0, loose, labels.polygons[pixels.rows, pixels.columns].astype(np.int32) + loose.max())
 
 
-def scattered(field: np.ndarray) -> bool:
+def showing(cell: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """The indices of the pixels that lie in those cells of the ground."""
+    return np.flatnonzero(np.isin(cell, chosen))
+
+
+def scattered(field: np.ndarray, showings: float = 1) -> bool:
     """Whether pixels in those fields are points, rather than areas."""
-    return len(field) < POINT * len(np.unique(field))
+    return len(field) < POINT * showings * len(np.unique(field))
 
 
 def per_class_split(
@@ -137,14 +150,19 @@ def fraction_split(ids: np.ndarray, share: float, validation: float, folds: int,
     return _random_split(ids, counts, validation, folds, seed)
 
 
-def mask_split(train_ids: np.ndarray, test_ids: np.ndarray, validation: float, folds: int, seed: int) -> Split:
-    if shared := np.count_nonzero((train_ids != 0) & (test_ids != 0)):
-        raise UserError(f"The train and test masks overlap by {shared:,} pixels. Remove those from one of the masks.")
-    train, test = Pixels.of(train_ids), Pixels.of(test_ids)
-    groups = fields(train_ids)[train.rows, train.columns]
+def mask_split(train_mask: Labels, test_mask: Labels, validation: float, folds: int, seed: int) -> Split:
+    train, test = Pixels.on(train_mask), Pixels.on(test_mask)
+    if shared := len(np.intersect1d(train.spots, test.spots)):
+        where = " of ground, whichever scenes show them" * bool(train_mask.ground)
+        raise UserError(
+            f"The train and test masks overlap by {shared:,} pixels{where}. Remove those from one of the masks."
+        )
+    groups = field_numbers(train_mask if train_mask.ground else Labels(train_mask.ids), train)
     untrained = np.setdiff1d(test.labels, train.labels)
     notes = [f"Class {label} is in the test mask only, so no model can get it right." for label in untrained]
-    cut = cut_folds(train.labels, groups, validation, folds, np.random.default_rng(seed))
+    _, first, cell = np.unique(train.spots, return_index=True, return_inverse=True)
+    once = cut_folds(train.labels[first], groups[first], validation, folds, np.random.default_rng(seed))
+    cut = tuple((showing(cell, fit), showing(cell, held)) for fit, held in once)
     return Split(train, cut, test, notes=tuple(notes))
 
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial import KDTree
 
 from hsitune.data.image import Pixels
 
@@ -63,6 +64,10 @@ def divide(
 
 def near(pixels: Pixels, chosen: np.ndarray, reach: int) -> np.ndarray:
     """Which pixels are within `reach` rows and columns of a chosen one."""
+    if pixels.cells is not None:  # the ground around several images is too large for a raster
+        tree, found = KDTree(pixels.cells[chosen], balanced_tree=False, compact_nodes=False), chosen.copy()
+        found[~chosen] = np.isfinite(tree.query(pixels.cells[~chosen], p=np.inf, distance_upper_bound=reach + 0.5)[0])
+        return found
     rows, columns = pixels.rows - pixels.rows.min(), pixels.columns - pixels.columns.min()
     raster = np.zeros((rows.max() + 1, columns.max() + 1), bool)
     raster[rows[chosen], columns[chosen]] = True
@@ -70,14 +75,14 @@ def near(pixels: Pixels, chosen: np.ndarray, reach: int) -> np.ndarray:
 
 
 def _cut(pixels: Pixels, fields: np.ndarray, spent: np.ndarray, gap: int) -> Pieces:
-    labels = np.unique(pixels.labels)
+    labels, ground = np.unique(pixels.labels), pixels.places
     budget = int(np.clip(PIECES // len(labels), *PIECES_IN_A_CLASS))
     of_pixel, whole = np.empty(len(pixels), np.int32), np.zeros(len(pixels), np.int32)
     counts: list[int] = []
     widest, groups = 1, 1
     for label in labels:
         members = np.flatnonzero(pixels.labels == label)
-        rows, columns = pixels.rows[members], pixels.columns[members]
+        rows, columns = ground[members].T
         _, first, field, sizes = np.unique(fields[members], return_index=True, return_inverse=True, return_counts=True)
         group = np.zeros(len(members), np.int64)
         if sizes.max() <= (1 - SPECKS) * len(members):
@@ -95,7 +100,7 @@ def _cut(pixels: Pixels, fields: np.ndarray, spent: np.ndarray, gap: int) -> Pie
     group_of = np.zeros(sum(counts), np.int32)
     group_of[of_pixel] = whole
     clash = np.ones((len(group_of),) * 2, bool)
-    for places in (pixels.rows.astype(np.int32), pixels.columns.astype(np.int32)):
+    for places in ground.T.astype(np.int32):
         low, high = np.full(len(group_of), places.max()), np.zeros(len(group_of), np.int32)
         np.minimum.at(low, of_pixel, places)
         np.maximum.at(high, of_pixel, places)

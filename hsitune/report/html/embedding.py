@@ -43,7 +43,7 @@ def embed(folder: Path, result: Result, model: Model, spec: Mapping[str, Any]) -
 
     plan = make_plan(spec)
     if plan.split_hash(0) != result.split.hash or plan.survey.digest != read_arrays(folder / "preview.npz")["digest"]:
-        raise UserError("its files have changed.")
+        raise UserError("its files, or the way that they are split, have changed.")
     sample, wanted = _balanced(plan.splits[0].test), np.zeros(plan.scene.size, bool)
     wanted[sample.rows, sample.columns] = True
     leader = model.members[0]

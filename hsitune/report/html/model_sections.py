@@ -5,15 +5,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hsitune.data.colours import class_colours
+from hsitune.data.colours import Colour, class_colours
+from hsitune.data.splits.split import FIRST_FOLD, TEST, TRAIN, VALIDATION
 from hsitune.methods.selectors.base import Selector
 from hsitune.report.band_plot import band_figure
 from hsitune.report.comparison import printed_tables, rows
+from hsitune.report.html.images import in_place, listed, named
 from hsitune.report.html.record import Record
 from hsitune.report.html.section import Figure, Section, coloured, picture
 from hsitune.report.html.svg import Series, chart, css, matrix
 from hsitune.report.tables import Cell, Measure, Table
-from hsitune.study.preview import FIRST_FOLD, TEST, TRAIN, VALIDATION, finalist_file, preview_stride
+from hsitune.study.preview import finalist_file, preview_stride
 from hsitune.study.result import Finalist, Result
 
 SET_COLOURS = {TRAIN: (0, 73, 140), VALIDATION: (230, 159, 0), TEST: (190, 190, 190)}
@@ -40,10 +42,24 @@ def scene(record: Record) -> Iterator[Section]:
         tested = " as tested, before its refit on every label" * result.refitted
         figures.append(_map(record, result.best, "map", f"The winner's map{tested}"))
     text = "{:,} × {:,} pixels and {} bands".format(*preview.shape)
+    if preview.images:
+        text = f"{len(preview.images):,} images of {preview.shape[2]} bands, side by side or, if they adjoin, in place"
     if (stride := preview_stride((preview.shape[0], preview.shape[1]))) > 1:
         text += f", shown at one pixel in {stride} each way"
+    figures = [named(figure, preview) for figure in figures]
     legend = [(title, preview.colours[id_]) for id_, title in preview.titles.items()]
     yield Section("Map" if result else "Scene", f"{text}. {preview.credit}", figures, legend=legend, layout="scenes")
+
+
+def _sets(record: Record, text: str, figures: list[Figure], sets: dict[int, tuple[str, Colour]]) -> Section:
+    preview, colours = record.preview, {role: colour for role, (_, colour) in sets.items()}
+    figures = [*(named(figure, preview) for figure in figures), *in_place(preview, colours)]
+    titles = {role: title for role, (title, _) in sets.items()} | {
+        TRAIN: "training",
+        VALIDATION: "validation",
+        TEST: "test",
+    }
+    return Section("Split", text, figures, list(listed(preview, titles)), list(sets.values()), layout="scenes")
 
 
 def _folds(record: Record) -> Section:
@@ -54,8 +70,8 @@ def _folds(record: Record) -> Section:
         f"Protocol nested: {counts['test']:,} pixels in {counts['folds']} folds. Each fold is scored by the models "
         "that the other folds trained and chose. The registered model then learns from them all."
     )
-    legend = [(f"fold {fold}", colour) for fold, colour in colours.items()]
-    return Section("Split", text, [picture("split", drawn, "The folds")], legend=legend, layout="scenes")
+    sets = {FIRST_FOLD + fold - 1: (f"fold {fold}", colour) for fold, colour in colours.items()}
+    return _sets(record, text, [picture("split", drawn, "The folds")], sets)
 
 
 def split(record: Record) -> Iterator[Section]:
@@ -81,8 +97,7 @@ def split(record: Record) -> Iterator[Section]:
             figures.append(picture("errors", coloured(verdicts, colours), "Test pixels, dark where the map is wrong"))
     text = f"Protocol {preview.spec['split']['protocol']}. The search saw no test label."
     text += " This is the first of several splits." * any(group["split"] for group in preview.groups)
-    legend = [(title, SET_COLOURS[role]) for role, title in titles.items()]
-    yield Section("Split", text, figures, legend=legend, layout="scenes")
+    yield _sets(record, text, figures, {role: (title, SET_COLOURS[role]) for role, title in titles.items()})
 
 
 def classes(record: Record) -> Iterator[Section]:

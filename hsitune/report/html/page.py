@@ -70,7 +70,7 @@ def build_page(record: Record) -> Page:
 def _lines(record: Record) -> list[tuple[str, str]]:
     if record.result:  # an alias may have moved since
         return [
-            (head, "At the end of the search: " * (head == "Model") + text)
+            (head, "When this page was made: " * (head == "Model") + text)
             for head, text in summary_lines(record.result)
         ]
     states = Counter(trial.state for trial in record.trials)

@@ -46,7 +46,8 @@ def overview(plan: Plan) -> dict[str, Any]:
     return {
         "name": plan.spec.name,
         "scene": dict(zip(("rows", "columns", "bands"), plan.scene.cube.shape, strict=True))
-        | {"bands_used": len(sensor.kept), "lidar": sensor.lidar},
+        | {"bands_used": len(sensor.kept), "lidar": sensor.lidar, "pixels": plan.scene.pixels}
+        | {"images": [part.name for part in plan.scene.images]},
         "classes": classes,
         "split": {"protocol": plan.spec.split.protocol, "hash": plan.split_hash(0), "folds": len(split.folds)}
         | {name: len(part) for name, part in sets.items()}
@@ -86,8 +87,9 @@ def print_overview(found: dict[str, Any], console: Console) -> None:
 def _lines(found: dict[str, Any]) -> list[tuple[str, str]]:
     scene, split, search, resources = (found[key] for key in ("scene", "split", "search", "resources"))
     folds = f" in {split['folds']} folds" * (split["folds"] > 1)
+    size = f"{len(scene['images']):,} images, {{pixels:,}}" if scene["images"] else "{rows:,} × {columns:,}"
     lines = {
-        "Scene": "{rows:,} × {columns:,} pixels, {bands_used} of {bands} bands".format(**scene)
+        "Scene": (size + " pixels, {bands_used} of {bands} bands").format(**scene)
         + f", {scene['lidar']} LiDAR channel(s)" * bool(scene["lidar"]),
         "Split": "{protocol}: {train:,} training pixels, {validation:,} of them for validation{0}, "
         "and {test:,} test pixels".format(folds, **split),
@@ -119,4 +121,13 @@ def _lines(found: dict[str, Any]) -> list[tuple[str, str]]:
             f"takes {asked or 'what suits the hardware'}, and an image of {resources['image_bytes'] / 1e6:,.1f} MB.",
         ),
         *(("Note", note) for note in found["notes"]),
+        *_sets_lines(found.get("sets")),
     ]
+
+
+def _sets_lines(sets: dict[str, Any] | None) -> list[tuple[str, str]]:
+    if not sets:
+        return []
+    first, *others = sets["files"]
+    meanings = ", ".join(f"{value} is {meaning}" for value, meaning in sets["values"].items())
+    return [("Wrote", first + f" and {len(others):,} more" * bool(others) + f": {meanings}, and 0 is not used.")]

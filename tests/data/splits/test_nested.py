@@ -4,7 +4,6 @@ from scipy.spatial import KDTree
 
 from hsitune.data.labels import Labels
 from hsitune.data.splits.nested import nested_split
-from hsitune.data.splits.proximity import positions
 from hsitune.data.splits.split import fields
 from hsitune.errors import UserError
 from tests.scenes import generate
@@ -15,7 +14,7 @@ def split_of(ids, folds=5, seed=0):
 
 
 def distances(split, p=2):
-    places = positions(split.train)
+    places = split.train.places
     return np.concatenate([KDTree(places[fit]).query(places[held], p=p)[0] for fit, held in split.folds])
 
 

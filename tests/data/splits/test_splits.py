@@ -63,19 +63,19 @@ def test_fraction_keeps_two_pixels_of_a_small_class_and_folds_cover_them_all(une
 def test_overlapping_masks_are_refused_with_the_count(uneven):
     rows = np.arange(20)[:, None]
     with pytest.raises(UserError, match="overlap by 40 pixels"):
-        mask_split(uneven * (rows < 12), uneven * (rows >= 10), 0.2, 1, 0)
+        mask_split(Labels(uneven * (rows < 12)), Labels(uneven * (rows >= 10)), 0.2, 1, 0)
 
 
 @pytest.mark.parametrize(("name", "expected"), [("indian_pines", 91.8), ("pavia", 70.5), ("houston", 62.7)])
 def test_position_alone_on_the_fixed_splits(fixed, name, expected):
-    split = mask_split(*fixed[name], 0.2, 1, 0)
+    split = mask_split(*map(Labels, fixed[name]), 0.2, 1, 0)
     assert round(100 * position_only_oa(split.train, split.test), 1) == expected
 
 
 @pytest.mark.parametrize("folds", [1, 5])
 @pytest.mark.parametrize("name", ["indian_pines", "pavia", "houston"])
 def test_validation_on_the_fixed_splits_takes_whole_groups_and_leaves_enough_to_fit(fixed, name, folds):
-    split = mask_split(*fixed[name], 0.2, folds, 0)
+    split = mask_split(*map(Labels, fixed[name]), 0.2, folds, 0)
     group = fields(fixed[name][0])[split.train.rows, split.train.columns]
     assert counts(split.validation).keys() == counts(split.train).keys()
     for fit, held in split.folds:

@@ -144,7 +144,8 @@ def test_the_run_leaves_mlflow_what_reproduces_it(searched, home, tmp_path):
     client = connect(Workspace())
     version = client.get_model_version("field", "1")
     assert f"OA {result.test.oa:.2%}" in version.description
-    assert {"seed.search", "seed.split", "version.torch", "version.hsitune", "test_oa"} <= version.tags.keys()
+    assert "test_oa" in version.tags
+    assert {"seed.search", "seed.split", "version.torch", "version.hsitune"} <= run.data.tags.keys()
     names = {run.info.run_name for run in client.search_runs([client.get_experiment_by_name("süd 1").experiment_id])}
     assert f"0: uniform > knn (name={BLOCK}, n_bands=2)" in names
     assert make_plan(parent_run("süd 1")[1] / "spec.yaml").identity == compared.study

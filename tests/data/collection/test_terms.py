@@ -12,7 +12,7 @@ CENTRES = "wavelength = {400, 500, 600, 700, 800}\n"
 
 
 @pytest.mark.parametrize("limit", [100, lazy.IN_MEMORY_BYTES])
-def test_scenes_are_stacked_on_common_terms(tmp_path, monkeypatch, limit):
+def test_scenes_are_read_on_common_terms(tmp_path, monkeypatch, limit):
     monkeypatch.setattr(lazy, "IN_MEMORY_BYTES", limit)
     upper, lower = counting((6, 7, 5)), counting((4, 9, 5), "f4") / 10_000
     upper[0, 0], lower[1, 1], lower[..., 4] = -99, -1, -1
@@ -31,26 +31,24 @@ def test_scenes_are_stacked_on_common_terms(tmp_path, monkeypatch, limit):
         ),
     ]
     scene = load_sources(sources)
-    assert scene.parts == ((0, 6, 7), (135, 4, 9))
+    a, b = ((part.rows, part.columns) for part in scene.images)
     assert (scene.scale, scene.bad_bands, scene.wavelengths[0]) == (1e-4, (0, 4), 400)
-    expected = np.full((139, 9, 5), np.nan)
-    expected[:6, :7] = np.where(upper < 0, np.nan, upper)
-    expected[135:] = np.where(lower < 0, np.nan, lower * 10_000)
-    assert_allclose(np.asarray(scene.cube), expected, rtol=1e-6)
-    assert_allclose(scene.cube[4:137, 7:20], expected[4:137, 7:], rtol=1e-6)
-    assert survey(scene).valid.sum() == 41 + 35
+    assert_allclose(scene.measured(*a), np.where(upper < 0, np.nan, upper), rtol=1e-6)
+    assert_allclose(scene.measured(*b), np.where(lower < 0, np.nan, lower * 10_000), rtol=1e-6)
+    assert_array_equal(scene.cube[4:9, 6:20], np.asarray(scene.cube)[4:9, 6:])
+    assert (scene.pixels, survey(scene).valid.sum()) == (42 + 36, 41 + 35)
     labelled = np.nonzero(scene.labels.ids)
-    assert_array_equal(labelled, [[1, 3, 135], [1, 3, 8]])
+    assert_array_equal(labelled, [[1, 3, b[0].start], [1, 3, 8]])
     assert scene.labels.ids[labelled].tolist() == [1, 2, 2]
-    assert scene.labels.polygons[labelled].tolist() == [1, 2, 3]
+    assert len(set(scene.labels.polygons[labelled])) == 3
     assert scene.lidar[labelled].ravel().tolist() == [1, 1, 2]
 
 
 @pytest.mark.parametrize(
     ("cube", "extra", "names", "message"),
     [
-        (counting((6, 7, 4)), "", "a, b", "Scene 2 has 4 bands, and scene 1 has 5"),
-        (counting(), CENTRES.replace("600", "660"), "a, b", "660 nm in scene 2"),
+        (counting((6, 7, 4)), "", "a, b", "Scene two has 4 bands, and scene one has 5"),
+        (counting(), CENTRES.replace("600", "660"), "a, b", "660 nm in scene two"),
         (counting(dtype="f4") / 10_000, "", "a, b", "same units"),
         (counting(), "", "b, a", "Class 1 is 'a' in one label file and 'b' in another"),
     ],
