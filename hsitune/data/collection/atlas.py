@@ -5,6 +5,7 @@ sheet. Unrelated sheets lie side by side, and `Scene.sheets` keeps each window w
 name any pixel of any image, and many images cost what one scene of their pixels does.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -53,7 +54,7 @@ class Atlas:
             name="",
             labels=labels,
             credit=" ".join(dict.fromkeys(image.credit for image in images if image.credit)),
-            notes=(*_gathered_notes(images), *notes, *(labels.notes if labels else ())),
+            notes=(*gathered_notes(images), *notes, *(labels.notes if labels else ())),
             images=tuple(
                 Part(image.name, *window, image.georeference)
                 for image, window in zip(images, self._windows, strict=True)
@@ -94,13 +95,11 @@ def _compact(sheet: Sheet) -> Iterator[Sheet]:
         yield from _compact(sheet[np.sort(half)])
 
 
-def _gathered_notes(images: Sequence[Scene]) -> list[str]:
-    """What is said of many images alike is said once."""
-    alike: dict[str, list[tuple[str, str]]] = {}
+def gathered_notes(images: Sequence[Scene]) -> list[str]:
+    """What is said of many images alike is said once. A note on labels names its file, which may serve them all."""
+    alike: dict[str, list[str]] = {}
     for image in images:
         for note in image.notes:
-            alike.setdefault(note.replace(image.name, ""), []).append((image.name, note))
-    notes = []
-    for (name, note), *others in alike.values():
-        notes.append(f"Scene {name} and {len(others):,} more: {note}" if others else f"Scene {name}: {note}")
-    return notes
+            whose = "" if image.labels and note in image.labels.notes else f"Scene {image.name}: "
+            alike.setdefault(re.sub(r"\d[\d,]*", "", note.replace(image.name, "")), []).append(whose + note)
+    return [first + f" (Likewise in {len(others):,} more.)" * bool(others) for first, *others in alike.values()]

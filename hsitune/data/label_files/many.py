@@ -69,7 +69,8 @@ class LabelReader:
             except NoLabels as error:
                 notes.append(str(error))
                 continue
-            last = numbered_on(parts, last)
+            said = (note if file.path.name in note else f"{file.path.name}: {note}" for note in parts[0].notes)
+            parts[0], last = replace(parts[0], notes=tuple(said)), numbered_on(parts, last)
             placed += zip(files[file], parts, strict=True)
         if notes and not placed:
             raise NoLabels(notes[0])
