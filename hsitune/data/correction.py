@@ -19,7 +19,6 @@ ROUNDS = 12
 GAIN_PRIOR, OFFSET_PRIOR = 0.2, 0.4  # weights of the pull towards no change, which settles what one class cannot
 NOISE = 3e-4  # the least that is assumed, as a share of the usual value
 CLEAR = 1.5  # a correction must bring the spectra this many times nearer
-EXACT = 1.1  # the same for a smooth one, over that of means and deviations
 
 
 def find_correction(appearance: Appearance, spectra: np.ndarray, centres: np.ndarray) -> Units | None:
@@ -31,9 +30,10 @@ def find_correction(appearance: Appearance, spectra: np.ndarray, centres: np.nda
     pairing = _Pairing(known, scaled[:PIXELS], centres)
     spread = np.divide(known.std(0), scaled.std(0), out=np.ones(len(centres)), where=scaled.std(0) * known.std(0) > 0)
     moments = Units(spread, known.mean(0) - spread * scaled.mean(0))
-    favours = {unchanged: CLEAR, moments: EXACT, pairing.refined(unchanged): 1, pairing.refined(moments): 1}
-    best = min(favours, key=lambda units: pairing.misfit(units) / favours[units])
-    return None if best is unchanged else Units(best.scale, best.offset * appearance.scale)
+    best = min((moments, pairing.refined(unchanged), pairing.refined(moments)), key=pairing.misfit)
+    if CLEAR * pairing.misfit(best) > pairing.misfit(unchanged):
+        return None
+    return Units(best.scale, best.offset * appearance.scale)
 
 
 class _Pairing:
