@@ -1,3 +1,4 @@
+from dataclasses import asdict
 from typing import Annotated
 
 import typer
@@ -18,13 +19,13 @@ from hsitune.cli.scenes import (
     TrustOption,
     UnlabelledOption,
     listed_ids,
-    model_and_scene,
+    model_and_images,
 )
 
 
 def command(
     model: ModelOrFileArgument,
-    cube: Annotated[str, typer.Argument(help="The scene, with all its bands.")],
+    cube: Annotated[str, typer.Argument(help="The scene, or a folder or pattern of them.")],
     labels: LabelsArgument,
     lidar: LidarOption = None,
     class_field: ClassFieldOption = None,
@@ -42,7 +43,7 @@ def command(
 ) -> None:
     """Score a model on every labelled pixel of another flight."""
     from hsitune.data.admission import Remedies
-    from hsitune.data.source import Source
+    from hsitune.data.source import Source, images_of
 
     source = Source(
         cube=cube,
@@ -55,19 +56,21 @@ def command(
         unlabelled=listed_ids(unlabelled),
         encoding=encoding,
     )
-    fitted, admission = model_and_scene(model, workspace, source, Remedies(gain, adapt, force), trust)
+    fitted, images = model_and_images(model, workspace, images_of(source), Remedies(gain, adapt, force), trust)
 
     from hsitune.console import plain_console
     from hsitune.mapping.evaluation import evaluate
-    from hsitune.report.terminal.areas import model_lines
+    from hsitune.report.terminal.areas import image_table, model_lines
     from hsitune.report.terminal.summary import class_table, headline
 
-    found = evaluate(fitted, admission.scene)
+    found = evaluate(fitted, images)
     console = plain_console(stderr=as_json)
+    if found.images:
+        console.print(image_table(found.images))
     console.print(class_table(found.scores))
     scored = f"{headline(found.scores)} on {found.pixels:,} pixels"
-    for line in (scored, *found.notes, *model_lines(fitted, admission.unfamiliar)):
+    for line in (scored, *found.notes, *model_lines(fitted, found.unfamiliar)):
         console.print(line, soft_wrap=True)
     if as_json:
-        about = {"model": fitted.origin, "unfamiliar": admission.unfamiliar, "notes": found.notes}
-        print_json(found.scores.model_dump() | about | {"pixels": found.pixels, "trained_on": found.trained_on})
+        about = {name: fact for name, fact in asdict(found).items() if name != "scores"}
+        print_json({"model": fitted.origin} | found.scores.model_dump() | about)

@@ -15,16 +15,16 @@ from hsitune.cli.scenes import (
     NodataOption,
     ResampleOption,
     TrustOption,
-    model_and_scene,
+    model_and_images,
 )
 from hsitune.errors import UserError
 
 
 def command(
     model: ModelOrFileArgument,
-    cube: Annotated[str, typer.Argument(help="The scene to map, with all its bands.")],
+    cube: Annotated[str, typer.Argument(help="The scene to map, or a folder or pattern of them.")],
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="The map: .tif (GeoTIFF), .hdr or .img (ENVI), .png or .npy.")
+        Path, typer.Option("--output", "-o", help="The map: .tif, .hdr or .img (ENVI), .png or .npy; or a folder.")
     ],
     probabilities: Annotated[
         Path | None, typer.Option(help="Also write this GeoTIFF, with a band of probabilities for each class.")
@@ -52,22 +52,22 @@ def command(
 ) -> None:
     """Map a scene, and print each class's mapped pixels."""
     from hsitune.data.admission import Remedies
-    from hsitune.data.source import Source
+    from hsitune.data.source import Source, images_of
     from hsitune.mapping.files import Outputs
 
     if not 0 <= min_confidence <= 1:
         raise UserError(f"--min-confidence is a probability from 0 to 1, such as 0.8, not {min_confidence:g}.")
-    outputs = Outputs(output, probabilities, confidence)
-    outputs.check([name for name in (cube, lidar, grid) if name])
-    source = Source(cube=cube, labels=grid, lidar=lidar, nodata=nodata, axes=axes, resample=resample)
-    fitted, admission = model_and_scene(model, workspace, source, Remedies(gain, adapt, force), trust)
+    sources = images_of(Source(cube=cube, labels=grid, lidar=lidar, nodata=nodata, axes=axes, resample=resample))
+    files = (outputs := Outputs(output, probabilities, confidence)).for_images(sources)
+    fitted, images = model_and_images(model, workspace, sources, Remedies(gain, adapt, force), trust)
 
     from hsitune.console import plain_console
-    from hsitune.mapping.maps import map_scene
+    from hsitune.mapping.maps import FolderSummary, map_images
     from hsitune.report.terminal.areas import area_table, map_lines
 
     with _classifying_on(address, fitted) as classify:
-        summary = map_scene(fitted, admission, outputs, min_confidence, classify)
+        maps = map_images(fitted, images, files, min_confidence, classify)
+    summary = FolderSummary.of(maps, outputs) if sources[0].name else maps[0]
     console = plain_console(stderr=as_json)
     console.print(area_table(summary))
     for line in map_lines(fitted, summary):

@@ -47,25 +47,34 @@ def listed_ids(text: str | None) -> list[int] | None:
         raise UserError(f"--unlabelled takes whole numbers, such as 255 or 0,255, or [], not {text!r}.") from None
 
 
+def model_and_images(
+    reference: str, workspace: "Path | None", sources: "list[Source]", remedies: "Remedies", trust: bool
+) -> tuple["Model", "list[Admission]"]:
+    """A model, from a file or the registry, and those of `images_of` as it is to read them. Notes go to stderr."""
+    from hsitune.console import plain_console
+    from hsitune.data.admission import admit_files
+    from hsitune.data.collection.atlas import gathered_notes
+    from hsitune.data.source import load_images
+    from hsitune.tracking.loading import load
+
+    # The files come first if they can, as MLflow takes seconds to import.
+    scenes = None if any(source.labels for source in sources) else load_images(sources)
+    model = load(reference, workspace, trust=trust)
+    scenes = scenes or load_images([replace(source, learned=model.classes) for source in sources])
+    admissions = admit_files(model.sensor, model.appearance, scenes, remedies)
+    notes = [note for source in sources for note in source.notes]
+    notes += gathered_notes(scenes) if len(scenes) > 1 else scenes[0].notes
+    for note in dict.fromkeys([*notes, *(note for admission in admissions for note in admission.notes)]):
+        plain_console(stderr=True).print(note, soft_wrap=True)
+    return model, admissions
+
+
 def model_and_scene(
     reference: str, workspace: "Path | None", source: "Source", remedies: "Remedies", trust: bool
 ) -> tuple["Model", "Admission"]:
-    """A model, from a file or the registry, and a scene that it can classify. What there is to say goes to stderr."""
-    from hsitune.console import plain_console
-    from hsitune.data.admission import admit
-    from hsitune.data.source import load_sources
-    from hsitune.data.survey import check_values
-    from hsitune.tracking.loading import load
+    """The same, with a collection's images as one scene."""
+    from hsitune.data.admission import joined
+    from hsitune.data.source import images_of
 
-    scene = None if source.labels else load_sources([source])  # first if it can be, as MLflow takes seconds to import
-    model = load(reference, workspace, trust=trust)
-    scene = scene or load_sources([replace(source, learned=model.classes)])
-    admission = admit(model.sensor, model.appearance, scene, remedies)
-    units_settled = model.appearance or remedies.gain or remedies.force
-    check_values(replace(model.sensor, level=None) if units_settled else model.sensor, admission.scene)
-    notes = [*scene.notes, *admission.notes]
-    if scene.lidar is not None and not model.sensor.lidar:
-        notes.append("The model takes no LiDAR, so that file is not used.")
-    for note in notes:
-        plain_console(stderr=True).print(note, soft_wrap=True)
-    return model, admission
+    model, admissions = model_and_images(reference, workspace, images_of(source), remedies, trust)
+    return model, joined(admissions)

@@ -11,18 +11,17 @@ from hsitune.data.spectral import Bands
 from hsitune.errors import UserError
 
 
-def on_sensor_bands(sensor: Sensor, scene: Scene, empty: frozenset[int] | None = None) -> Scene:
+def on_sensor_bands(sensor: Sensor, scene: Scene, like: Scene | None = None) -> Scene:
     """The scene itself if its bands are the sensor's, or if nothing tells how they match.
 
-    `empty` are its bands that hold no data, if that is known already.
+    Images that are given one scene to be `like` share its empty bands and fill values.
     """
     kept = list(sensor.kept)
     with_alpha = not sensor.physical and scene.mask is not None and scene.bands + 1 == sensor.bands
     if with_alpha or (scene.bands == sensor.bands and not sensor.drifted(scene)):
         return scene
     if sensor.centres and scene.wavelengths:
-        empty = empty_bands(scene) if empty is None else empty
-        used, weights, note = _by_wavelength(sensor, scene, sorted({*range(scene.bands)} - {*scene.bad_bands, *empty}))
+        used, weights, note = _by_wavelength(sensor, scene, _usable(like or scene))
     elif scene.bands == len(kept):
         used, weights = np.arange(len(kept)), None
         note = f"The cube's {len(kept)} bands are taken to be those that the model uses, of its {sensor.bands}."
@@ -30,10 +29,12 @@ def on_sensor_bands(sensor: Sensor, scene: Scene, empty: frozenset[int] | None =
         return scene
     # Weights add up to 1, so one scale and offset for all bands still hold afterwards.
     by_band = isinstance(scene.scale, tuple) or isinstance(scene.offset, tuple)
-    source = replace(scene, nodata=sensor.nodata) if scene.nodata is None and sensor.nodata is not None else scene
+    fill, nodata = (like or scene).fill, sensor.nodata if scene.nodata is None else scene.nodata
 
     def read(window: Window) -> np.ndarray:
-        theirs = (source.physical if by_band else source.measured)(*window[:2]).take(used, -1)
+        theirs = fill.blanked(scene.cube[window[0], window[1]], nodata).take(used, -1)
+        if by_band:
+            scene.units.apply(theirs, used.tolist())
         ours = np.full((*theirs.shape[:2], sensor.bands), np.nan, np.float32)
         ours[..., kept] = theirs if weights is None else theirs @ weights
         return ours[..., window[2]]
@@ -50,10 +51,11 @@ def on_sensor_bands(sensor: Sensor, scene: Scene, empty: frozenset[int] | None =
     )
 
 
-def empty_bands(scene: Scene) -> frozenset[int]:
+def _usable(scene: Scene) -> list[int]:
+    """Bands are also left empty, or zero, where water vapour absorbs."""
     present = np.isfinite(scene.sample).sum(0)
-    silent = present.any() & ~np.nan_to_num(scene.sample).any(0)  # zeroed, as where water vapour absorbs
-    return frozenset(np.flatnonzero((present < present.max() / 2) | silent).tolist())
+    held = (present >= present.max() / 2) & (np.nan_to_num(scene.sample).any(0) | ~present.any())
+    return np.setdiff1d(np.flatnonzero(held), scene.bad_bands).tolist()
 
 
 def _by_wavelength(sensor: Sensor, scene: Scene, usable: list[int]) -> tuple[np.ndarray, np.ndarray | None, str]:

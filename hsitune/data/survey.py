@@ -73,7 +73,8 @@ def survey(scene: Scene) -> Survey:
             f"{values[counts.argmax()]:g}."
         )
     sample = np.concatenate(samples)
-    sensor = replace(sensor.fitted(sample), fwhm=scene.fwhm, pixel=pixel_side(scene))
+    located = replace(scene, georeference=scene.images[0].georeference) if scene.images else scene
+    sensor = replace(sensor.fitted(sample), fwhm=scene.fwhm, pixel=pixel_side(located))
     return Survey(sensor, valid, digest.hexdigest()[:16], tuple(notes), sample[:, : len(kept)])
 
 

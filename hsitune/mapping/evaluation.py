@@ -1,31 +1,44 @@
 """Scoring a fitted model against another scene's labels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hsitune.data.admission import Admission, joined
 from hsitune.data.classes import class_ids, number_names, with_ids
 from hsitune.data.fingerprints import fingerprints
 from hsitune.data.image import Pixels
 from hsitune.data.labels import Labels, from_raster, to_raster
-from hsitune.data.scene import Scene
 from hsitune.errors import UserError
 from hsitune.mapping.tiles import classified
 from hsitune.pipeline.model import Model
-from hsitune.study.scores import Scores, score
+from hsitune.study.scores import Scores, score_on
+
+
+@dataclass(frozen=True)
+class ImageScore:
+    name: str
+    pixels: int
+    oa: float | None
+    unfamiliar: float | None
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    scores: Scores
+    scores: Scores  # pooled
     pixels: int
     trained_on: int  # of those pixels
+    unfamiliar: float | None
     notes: list[str]
+    images: list[ImageScore]  # of a collection
 
 
-def evaluate(model: Model, scene: Scene) -> Evaluation:
+def evaluate(model: Model, images: Sequence[Admission]) -> Evaluation:
     """Score every labelled pixel that is not no-data."""
-    assert scene.labels is not None
+    scene = (whole := joined(images)).scene
+    if scene.labels is None or not scene.labels.ids.any():
+        raise UserError("No pixel has a label. Check that the labels lie on these cubes, and --unlabelled.")
     labels, notes = _in_model_ids(scene.labels, model)
     present = class_ids(labels)
     unknown = np.setdiff1d(present, model.classes).tolist()
@@ -43,15 +56,21 @@ def evaluate(model: Model, scene: Scene) -> Evaluation:
         seen[tile.rows, tile.columns][tile.wanted] = np.isin(
             fingerprints(tile.image.values[tile.pixels]), model.trained_on
         )
-    truth = Pixels.of(labels.ids * (predicted != 0))
+    truth = Pixels.on(replace(labels, ids=labels.ids * (predicted != 0)))
     if not len(truth):
         raise UserError("Every labelled pixel lies on no-data. Check --nodata, and that the labels are this cube's.")
     if lost := np.count_nonzero(labels.ids) - len(truth):
         notes.append(f"{lost:,} labelled pixels lie on no-data, and are left out.")
     if trained_on := int(seen.sum()):
         notes.append(_flattery(trained_on, (predicted == labels.ids)[(predicted != 0) & ~seen]))
-    scores = score(truth, from_raster(predicted[truth.rows, truth.columns]), labels.ids, labels.names | model.names)
-    return Evaluation(scores, len(truth), trained_on, notes)
+    found = from_raster(predicted[truth.rows, truth.columns])
+    scores = score_on(truth, found, replace(labels, names=labels.names | model.names))
+    each = []
+    for part, image in zip(scene.images, images, strict=False):  # a single scene has no parts
+        own = predicted[part.rows, part.columns]
+        right = (own == labels.ids[part.rows, part.columns])[own != 0]
+        each.append(ImageScore(part.name, len(right), float(right.mean()) if len(right) else None, image.unfamiliar))
+    return Evaluation(scores, len(truth), trained_on, whole.unfamiliar, notes, each)
 
 
 def _flattery(trained_on: int, right: np.ndarray) -> str:
@@ -75,7 +94,8 @@ def _in_model_ids(labels: Labels, model: Model) -> tuple[Labels, list[str]]:
     if not model.names or not (labels.by_name or any(id_ != to and to in model.names for id_, to in new.items())):
         guessed = ["The model has no class names, so the labels' names were numbered in order: check the table."]
         return labels, guessed if labels.by_name else []
-    return Labels(with_ids(labels.ids, new), names), ["The labels' classes were matched to the model's by name."]
+    matched = replace(labels, ids=with_ids(labels.ids, new), names=names)
+    return matched, ["The labels' classes were matched to the model's by name."]
 
 
 def _listed(ids: list[int], names: dict[int, str]) -> str:

@@ -5,25 +5,29 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 from itertools import combinations
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
 
+from hsitune.data.collection.members import path_of
 from hsitune.data.colours import Colour
 from hsitune.data.formats import gdal
 from hsitune.data.labels import map_nodata
 from hsitune.data.overwrite import refuse_overwriting
 from hsitune.data.scene import Georeference
+from hsitune.data.source import Source
 from hsitune.data.writers import braced, envi_pair, map_fields, profile
 from hsitune.errors import UserError
 from hsitune.mapping.fonts import font_families
 
 GEOTIFF = (".tif", ".tiff")
 ENVI = (".hdr", ".img", ".dat", ".bsq")
+MAPS = (*GEOTIFF, *ENVI, ".png", ".npy")
 ENVI_MARK = "hsitune class map"
 PNG_SIDES = (600, 8000)  # the least and most pixels of the map's longer side
 
@@ -68,10 +72,32 @@ class Outputs:
     def paths(self) -> list[Path]:
         return [path for path in (self.map, self.probabilities, self.confidence) if path]
 
-    def check(self, inputs: Sequence[str]) -> None:
+    @property
+    def names(self) -> dict[str, Any]:
+        return {kind: path and str(path) for kind, path in asdict(self).items()}
+
+    def for_images(self, images: Sequence[Source]) -> "list[Outputs]":
+        """Checked. For a collection these are folders, in which each image gets a GeoTIFF of its name."""
+        inputs = [[str(name) for name in (image.cube, image.lidar, image.labels) if name] for image in images]
+        if not images[0].name:
+            self._check(inputs[0])
+            return [self]
+        files = {path_of(name) for names in inputs for name in names}
+        homes = {home for file in files for home in (file.parent.resolve(), file.resolve().parent, file.resolve())}
+        for folder in self.paths:
+            if folder.is_file() or folder.suffix.lower() in MAPS:
+                raise UserError(f"Several cubes give a file each, so name a folder in place of {folder}.")
+            if folder.resolve() in homes:
+                raise UserError(f"{folder} holds inputs, which maps could overwrite or be taken for. Name another.")
+        each = [Outputs(*(path and path / f"{image.name}.tif" for path in astuple(self))) for image in images]
+        for outputs in each:
+            outputs._check([])
+        return each
+
+    def _check(self, inputs: Sequence[str]) -> None:
         """Refuse outputs that cannot be written, or that would destroy an input."""
         suffix = self.map.suffix.lower()
-        if suffix not in (*GEOTIFF, *ENVI, ".png", ".npy"):
+        if suffix not in MAPS:
             raise UserError(
                 f"Cannot tell a map format from {self.map.name}. End it in .tif, .hdr or .img (ENVI), .png or .npy."
             )

@@ -1,7 +1,8 @@
 """Classifying a scene tile by tile."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -9,12 +10,15 @@ import numpy as np
 from rich.progress import track
 
 from hsitune.console import plain_console
+from hsitune.data.collection.mosaic import Mosaics
 from hsitune.data.scene import Scene
+from hsitune.data.sensor import Interpreted
 from hsitune.pipeline.model import Model, Tile
 
 T = TypeVar("T")
 # From tiles to the result of `Model.classify` for each, in order. It may read ahead.
 Classify = Callable[[Iterable[Tile]], Iterable[np.ndarray]]
+Classified = Generator[tuple[Tile, np.ndarray], None, None]
 
 
 def paired(tiles: Iterable[Tile], classify: Callable[[Iterable[Tile]], Iterable[T]]) -> Iterator[tuple[Tile, T]]:
@@ -32,10 +36,30 @@ def paired(tiles: Iterable[Tile], classify: Callable[[Iterable[Tile]], Iterable[
 
 def classified(
     model: Model, scene: Scene, where: np.ndarray | None = None, classify: Classify | None = None
-) -> Iterator[tuple[Tile, np.ndarray]]:
+) -> Classified:
     """Each tile with its wanted pixels' probabilities, under a progress bar."""
-    console, total = plain_console(stderr=True), len(model.windows(scene, where))
-    pairs = paired(model.tiles(scene, where), classify or partial(map, model.classify))
+    return _tracked(model, model.tiles(scene, where), len(model.windows(scene, where)), classify)
+
+
+def classified_images(model: Model, scenes: Sequence[Interpreted], classify: Classify | None = None) -> Classified:
+    """The same for each of `Model.windows` of each image in turn. Margins reach into adjoining images."""
+
+    def tiles() -> Iterator[Tile]:
+        mosaics = Mosaics(scenes)
+        for place, scene in enumerate(scenes):
+            grown, own = mosaics.around(place, model.window // 2)
+            grown = replace(grown) if len(scenes) > 1 else scene  # a copy takes the sample that it caches with it
+            for window in model.windows(scene):
+                there = (
+                    slice(at.start + part.start, at.start + part.stop) for at, part in zip(own, window, strict=True)
+                )
+                yield replace(model.tile(grown, *there), rows=window[0], columns=window[1])
+
+    return _tracked(model, tiles(), sum(len(model.windows(scene)) for scene in scenes), classify)
+
+
+def _tracked(model: Model, tiles: Iterable[Tile], total: int, classify: Classify | None) -> Classified:
+    console, pairs = plain_console(stderr=True), paired(tiles, classify or partial(map, model.classify))
     for done, pair in enumerate(track(pairs, "Mapping", total, console=console, transient=True), 1):
         if not console.is_terminal and total > 1 and done * 10 // total > (done - 1) * 10 // total:
             console.print(f"Mapped {done} of {total} tiles.")

@@ -137,14 +137,18 @@ class Model:
     def tiles(self, scene: Scene, where: np.ndarray | None = None, side: int | None = None) -> Iterator[Tile]:
         """Each of `windows`, read with its margin."""
         scene = self.sensor.interpret(scene)
-        reach = self.window // 2
         for rows, columns in self.windows(scene, where, side):
-            above, before = min(rows.start, reach), min(columns.start, reach)
-            outer = slice(rows.start - above, rows.stop + reach), slice(columns.start - before, columns.stop + reach)
-            image = self.sensor.read(scene, *outer)
-            wanted = image.valid[above:, before:][: rows.stop - rows.start, : columns.stop - columns.start]
-            wanted = wanted if where is None else wanted & where[rows, columns]
-            yield Tile(rows, columns, image, wanted, (above, before))
+            tile = self.tile(scene, rows, columns)
+            yield tile if where is None else replace(tile, wanted=tile.wanted & where[rows, columns])
+
+    def tile(self, scene: Scene, rows: slice, columns: slice) -> Tile:
+        """Of a scene that the sensor has interpreted."""
+        reach = self.window // 2
+        above, before = min(rows.start, reach), min(columns.start, reach)
+        outer = slice(rows.start - above, rows.stop + reach), slice(columns.start - before, columns.stop + reach)
+        image = self.sensor.read(scene, *outer)
+        wanted = image.valid[above:, before:][: rows.stop - rows.start, : columns.stop - columns.start]
+        return Tile(rows, columns, image, wanted, (above, before))
 
     def classify(self, tile: Tile) -> np.ndarray:
         """Probabilities of the tile's wanted pixels, row by row."""
