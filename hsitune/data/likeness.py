@@ -87,10 +87,10 @@ class Likeness:
     def verdict(self, adapted: bool) -> Verdict:
         is_crop, mostly = len(self.stored) < CROP * len(self.appearance.spectra), self.unfamiliar > MOSTLY
         far = mostly and self.distance > (FAR_IN_CROP if is_crop else FAR)
-        if fault := self.other_units(OTHER_UNITS_IF_FAR if far else OTHER_UNITS):
-            return Verdict(fault, refused=True)
         if mostly and np.median(self.appearance.distance(self.spectra[:, ::-1])) < self.distance / 2:
             return Verdict(f"{self._unlike}, most likely as the bands are in reverse order. Turn them.", refused=True)
+        if fault := self.other_units(OTHER_UNITS_IF_FAR if far else OTHER_UNITS):
+            return Verdict(fault, refused=True)
         odd = self.distance > self.appearance.reach / 2 and (far or not is_crop)
         if odd and not adapted and (better := self.adapted()) and better.unfamiliar <= min(MOSTLY, self.unfamiliar):
             opening = f"{self._unlike}, most likely as" if mostly else "The map may be poor, as"

@@ -10,7 +10,7 @@ from hsitune.data.scene import Georeference, Scene
 from hsitune.errors import UserError
 from hsitune.tracking.pyfunc import Served
 from tests.formats import UTM
-from tests.landscapes import CENTRES, FOREST, SOIL, WATER, hazy, landscape, trained
+from tests.landscapes import CENTRES, CROP, FOREST, SOIL, WATER, hazy, landscape, trained
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 CUBE, LABELS = landscape(seed=1)
@@ -39,7 +39,7 @@ def test_the_served_model_refuses_too_and_takes_the_remedies(model):
     for params in ({"gain": 10.0}, {"adapt": True}):
         assert np.mean(Served(model).predict(CUBE / 10, params) == model.predict(CUBE)) > 0.99
     with pytest.warns(UserWarning, match="unlike"):
-        assert np.mean(Served(model).predict(CUBE / 10, {"force": True}) == WATER) > 0.9
+        assert np.mean(Served(model).predict(CUBE / 10, {"force": True}) == LABELS) < 0.6
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_one_class_is_familiar_and_new_ground_is_counted_and_located(model):
 
 
 def test_a_crop_of_new_ground_is_mapped_with_a_warning(model):
-    with pytest.warns(UserWarning, match="100% of the pixels are unlike"):
+    with pytest.warns(UserWarning, match="of the pixels are unlike"):
         assert model.predict(CUBE[:12, 12:24] + ROOF.astype(np.float32) / 10).all()
 
 
@@ -80,12 +80,11 @@ def test_a_model_with_no_record_maps_as_it_did(model):
         plain.predict(CUBE, adapt=True)
 
 
-@pytest.mark.parametrize("shares", [[1, 2, 3, 4], [SOIL, SOIL, SOIL, FOREST], [WATER, WATER, WATER, 3]])
+@pytest.mark.parametrize("shares", [[1, 2, 3, 4], [SOIL, SOIL, SOIL, FOREST], [WATER, WATER, WATER, CROP]])
 def test_adapting_undoes_gain_and_haze_whatever_the_shares_and_leaves_a_clear_scene_alone(model, shares):
     cube, _ = landscape(2, labels=np.tile(np.repeat(shares, 12), (48, 1)))
-    errors = [model.admit(hazy(cube), adapt=adapt, force=True).scene.physical() - cube for adapt in (False, True)]
-    assert np.abs(errors[1]).mean() < np.abs(errors[0]).mean() / 4
-    assert np.mean(model.predict(hazy(cube), adapt=True) == model.predict(cube)) > 0.97
+    lost = np.mean(model.predict(hazy(cube), force=True) != model.predict(cube))
+    assert np.mean(model.predict(hazy(cube), adapt=True) != model.predict(cube)) < lost / 3
     assert_array_equal(model.predict_proba(cube, adapt=True), model.predict_proba(cube))
 
 

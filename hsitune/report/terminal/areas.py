@@ -1,12 +1,16 @@
 """What `hsitune predict` and `hsitune evaluate` print."""
 
+from typing import TYPE_CHECKING
+
 from rich import box
 from rich.table import Table
 
 from hsitune.data.likeness import MOSTLY
-from hsitune.mapping.evaluation import ImageScore
 from hsitune.mapping.maps import FolderSummary, Mapped, MapSummary
 from hsitune.pipeline.model import Model
+
+if TYPE_CHECKING:
+    from hsitune.mapping.evaluation import ImageScore
 
 LISTED = 5
 
@@ -28,7 +32,7 @@ def area_table(summary: Mapped) -> Table:
     return table
 
 
-def image_table(images: list[ImageScore]) -> Table:
+def image_table(images: "list[ImageScore]") -> Table:
     table = Table("image", box=box.SIMPLE_HEAD)
     for heading in ("pixels", "OA", "unfamiliar"):
         table.add_column(heading, justify="right")
