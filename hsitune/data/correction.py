@@ -18,11 +18,10 @@ DEGREE = 10
 ROUNDS = 12
 GAIN_PRIOR, OFFSET_PRIOR = 0.2, 0.4  # weights of the pull towards no change, which settles what one class cannot
 NOISE = 3e-4  # the least that is assumed, as a share of the usual value
-CLEAR = 1.5  # a correction must bring the spectra this many times nearer
 
 
-def find_correction(appearance: Appearance, spectra: np.ndarray, centres: np.ndarray) -> Units | None:
-    """What brings these pixels × bands to the training scenes' light, or None if nothing clearly does."""
+def find_correction(appearance: Appearance, spectra: np.ndarray, centres: np.ndarray, nearer: float) -> Units | None:
+    """What brings these pixels × bands to the training scenes' light, if it brings them `nearer` times nearer."""
     scaled = np.random.default_rng(0).permutation(without_glints(spectra) / appearance.scale)
     if len(scaled) < FEWEST_PIXELS:
         return None
@@ -31,7 +30,7 @@ def find_correction(appearance: Appearance, spectra: np.ndarray, centres: np.nda
     spread = np.divide(known.std(0), scaled.std(0), out=np.ones(len(centres)), where=scaled.std(0) * known.std(0) > 0)
     moments = Units(spread, known.mean(0) - spread * scaled.mean(0))
     best = min((moments, pairing.refined(unchanged), pairing.refined(moments)), key=pairing.misfit)
-    if CLEAR * pairing.misfit(best) > pairing.misfit(unchanged):
+    if nearer * pairing.misfit(best) > pairing.misfit(unchanged):
         return None
     return Units(best.scale, best.offset * appearance.scale)
 

@@ -16,6 +16,7 @@ OTHER_UNITS_IF_FAR = 1.5
 # A median distance from the training ground that new ground alone does not explain. A crop may hold one new class.
 FAR, FAR_IN_CROP = 0.25, 0.6
 CROP = 0.75  # of as many pixels as the model keeps spectra of
+WORTH_ADAPTING, PLAINLY_HAZY = 1.25, 1.5  # times nearer that a correction brings the spectra
 PROBED = 256  # pixels on which a cause is tried
 
 
@@ -53,10 +54,10 @@ class Likeness:
         changed = apart(level_of(tried[best].spectra), level_of(self.spectra)) >= np.log(least)
         return best if changed and tried[best].distance < self.distance / 2 else None
 
-    def adapted(self) -> "Likeness | None":
+    def adapted(self, nearer: float = WORTH_ADAPTING) -> "Likeness | None":
         start = self._in(self._gained(gain)) if (gain := self.gain(OTHER_UNITS)) else self
         centres = np.array(self.sensor.wavelengths or range(self.sensor.bands), float)[self.kept]
-        if not (found := find_correction(self.appearance, start.spectra, centres)):
+        if not (found := find_correction(self.appearance, start.spectra, centres, nearer)):
             return None if start is self else start
         scale, offset = start.units.scale.copy(), start.units.offset.copy()
         scale[self.kept] *= found.scale
@@ -91,8 +92,8 @@ class Likeness:
             return Verdict(f"{self._unlike}, most likely as the bands are in reverse order. Turn them.", refused=True)
         if fault := self.other_units(OTHER_UNITS_IF_FAR if far else OTHER_UNITS):
             return Verdict(fault, refused=True)
-        odd = self.distance > self.appearance.reach / 2 and (far or not is_crop)
-        if odd and not adapted and (better := self.adapted()) and better.unfamiliar <= min(MOSTLY, self.unfamiliar):
+        odd = not adapted and self.distance > self.appearance.reach / 2 and (far or not is_crop)
+        if odd and (better := self.adapted(PLAINLY_HAZY)) and better.unfamiliar <= min(MOSTLY, self.unfamiliar):
             opening = f"{self._unlike}, most likely as" if mostly else "The map may be poor, as"
             cause = "the gain and haze differ from those in training, as on another date. Correct them with --adapt."
             return Verdict(f"{opening} {cause}", refused=mostly)
