@@ -16,7 +16,7 @@ GROUPS = 48  # of similar pixels. Their means are fitted, since noise would bias
 COMPONENTS = 16  # in which pixels are paired
 DEGREE = 10
 ROUNDS = 12
-GAIN_PRIOR, OFFSET_PRIOR = 0.2, 0.4  # weights of the pull towards no change, which settles what one class cannot
+GAIN_PRIOR, OFFSET_PRIOR = 0.02, 0.04  # weights of the pull towards no change, which settles what one class cannot
 NOISE = 3e-4  # the least that is assumed, as a share of the usual value
 
 

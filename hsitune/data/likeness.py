@@ -77,8 +77,9 @@ class Likeness:
     def _unlike(self) -> str:
         return f"{self.unfamiliar:.0%} of the pixels are unlike the model's training scenes"
 
-    def other_units(self, least: float = OTHER_UNITS) -> str | None:
-        if not (gain := self.gain(least)):
+    def other_units(self, least: float = OTHER_UNITS, rival: float = np.inf) -> str | None:
+        """`rival` is the distance that another cause would leave."""
+        if not (gain := self.gain(least)) or rival < self._in(self._gained(gain), PROBED).distance:
             return None
         return (
             f"{self._unlike}, most likely as the units differ: values are about {level_of(self.spectra):.3g} here, and "
@@ -88,10 +89,11 @@ class Likeness:
     def verdict(self, adapted: bool) -> Verdict:
         is_crop, mostly = len(self.stored) < CROP * len(self.appearance.spectra), self.unfamiliar > MOSTLY
         far = mostly and self.distance > (FAR_IN_CROP if is_crop else FAR)
-        if mostly and np.median(self.appearance.distance(self.spectra[:, ::-1])) < self.distance / 2:
-            return Verdict(f"{self._unlike}, most likely as the bands are in reverse order. Turn them.", refused=True)
-        if fault := self.other_units(OTHER_UNITS_IF_FAR if far else OTHER_UNITS):
+        turned = float(np.median(self.appearance.distance(self.spectra[:, ::-1]))) if mostly else np.inf
+        if fault := self.other_units(OTHER_UNITS_IF_FAR if far else OTHER_UNITS, rival=turned):
             return Verdict(fault, refused=True)
+        if turned < min(self.distance, self.appearance.reach.item()) / 2:
+            return Verdict(f"{self._unlike}, most likely as the bands are in reverse order. Turn them.", refused=True)
         odd = not adapted and self.distance > self.appearance.reach / 2 and (far or not is_crop)
         if odd and (better := self.adapted(PLAINLY_HAZY)) and better.unfamiliar <= min(MOSTLY, self.unfamiliar):
             opening = f"{self._unlike}, most likely as" if mostly else "The map may be poor, as"

@@ -30,7 +30,7 @@ def folder(tmp_path, monkeypatch, model):
 def cut(values, folder="tiles"):
     Path(folder).mkdir(exist_ok=True)
     for top, left in CORNERS:
-        grid = GRID * Affine.translation(left, top)
+        grid = GRID @ Affine.translation(left, top)
         save_raster(Path(folder, f"t{top}_{left}.tif"), values[top : top + 12, left : left + 24], transform=grid)
 
 
@@ -39,7 +39,7 @@ def pasted(folder):
     parts = []
     for top, left in CORNERS:
         with rasterio.open(Path(folder, f"t{top}_{left}.tif")) as file:
-            assert file.transform == GRID * Affine.translation(left, top)
+            assert file.transform == GRID @ Affine.translation(left, top)
             parts.append(file.read())
     return np.block([parts[start : start + 2] for start in range(0, len(parts), 2)])
 

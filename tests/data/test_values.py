@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hsitune.data.stack import stack
 from numpy.testing import assert_allclose, assert_array_equal
 
+from hsitune.data.collection.atlas import Atlas
 from hsitune.data.describe import describe
 from hsitune.data.readers import read_lidar, read_scene
 from hsitune.data.scene import Scene
@@ -166,7 +166,8 @@ def test_an_offset_does_not_hide_which_units_a_file_is_in(scale, offset):
     for cube in physical, stored.cube:
         scene = sensor.interpret(Scene(cube[:10, :10]))
         assert_allclose(sensor.read(scene).values, physical[:10, :10], atol=1e-5)
-        assert_allclose(stack([stored, Scene(cube)]).physical()[-40:], physical, atol=1e-5)
+        both = Atlas([stored, Scene(cube)]).scene
+        assert_allclose(both.physical(both.images[1].rows, both.images[1].columns), physical, atol=1e-5)
 
 
 def test_a_copy_that_is_stored_otherwise_is_the_same_data():
