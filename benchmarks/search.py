@@ -22,7 +22,7 @@ from typing import Any
 
 import numpy as np
 
-from hsitune.search.proposer import STARTUP, Proposer
+from hsitune.search.proposer import STARTUP, Sampler
 from hsitune.spec.document import read_document
 from hsitune.spec.plan import Plan, make_plan
 from hsitune.study.trials import Trial
@@ -55,7 +55,7 @@ def ours(spec: Spec, trials: int) -> tuple[float, float]:
 
 def first_settings(plan: Plan) -> list[dict[str, Any]]:
     """Those that hsitune tries before it learns. The stock side starts from them too, so that luck favours neither."""
-    proposer, trials = Proposer(plan.space, "tpe", ["oa"], plan.spec.search.seed), list[Trial]()
+    proposer, trials = Sampler(plan.space, "tpe", ["oa"], plan.spec.search.seed), list[Trial]()
     for number in range(STARTUP):
         trials.append(Trial(number=number, group=0, block=0, params=proposer.propose(trials, 0).params, started=0))
     return [{key.partition(".")[2]: value for key, value in trial.params.items()} for trial in trials]

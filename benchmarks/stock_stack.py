@@ -16,7 +16,7 @@ from unittest import mock
 
 import numpy as np
 
-from hsitune.offline import keep_ray_on_loopback
+from hsitune.cluster.overrides import keep_on_loopback
 
 # What search_spaces/amamnet.yaml fixes.
 NETWORK = {"patch": 11, "width": 32, "stem_width": 4, "state_size": 8, "dropout": 0.2}
@@ -108,7 +108,7 @@ def amamnet_trial(config: dict[str, Any], data: Data) -> None:
 
 
 def main(kind: str, folder: Path, trials: int) -> None:
-    keep_ray_on_loopback()
+    keep_on_loopback()
     import mlflow
     import ray
     from ray import tune

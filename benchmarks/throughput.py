@@ -13,12 +13,12 @@ from tempfile import TemporaryDirectory
 import psutil
 
 import hsitune
-from benchmarks.kills import sleeper_spec
 from hsitune.cluster.embedded import embedded
 from hsitune.cluster.resources import Node
 from hsitune.study.trials import Trial
 from hsitune.tracking.server import connect
 from hsitune.workspace import Workspace
+from tests.cluster.kills import sleeper_spec
 
 SECONDS, ROUNDS = 10, 5
 WINDOW = 200  # trials

@@ -18,7 +18,8 @@ def _stoppable() -> Iterator[None]:
         received.append(number)
         raise KeyboardInterrupt
 
-    heeded = [each for each in (signal.SIGINT, signal.SIGHUP) if signal.getsignal(each) != signal.SIG_IGN]
+    present = [getattr(signal, name) for name in ("SIGINT", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
+    heeded = [each for each in present if signal.getsignal(each) != signal.SIG_IGN]
     before = {each: signal.signal(each, stop) for each in (signal.SIGTERM, *heeded)}
     try:
         yield

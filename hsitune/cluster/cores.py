@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import torch
 from threadpoolctl import threadpool_limits
 
 _limit: int | None = None
@@ -12,6 +11,8 @@ _limit: int | None = None
 
 def use_threads(cpus: float) -> None:
     """In a worker, which Ray may have started for another task. The variables reach libraries loaded later."""
+    import torch
+
     global _limit
     if _limit != (count := max(1, int(cpus))):
         _limit = count
@@ -23,6 +24,8 @@ def use_threads(cpus: float) -> None:
 @contextmanager
 def threads(cpus: float) -> Iterator[None]:
     """In the driver, which is the user's own process, and is left as it was."""
+    import torch
+
     before, count = torch.get_num_threads(), max(1, int(cpus))
     try:
         with threadpool_limits(count):

@@ -9,6 +9,7 @@ from hsitune.spec.schema import Resources
 
 GPU_SHARE = 0.25  # these networks are small, so four share a card
 MOST_THREADS = 8  # that one fit gains from
+RETRIES = 2  # after a worker dies
 
 
 @dataclass(frozen=True)
@@ -17,10 +18,6 @@ class Request:
 
     cpu: float
     gpu: float = 0.0
-
-    @property
-    def device(self) -> str:
-        return "cuda" if self.gpu else "cpu"
 
 
 @dataclass(frozen=True)

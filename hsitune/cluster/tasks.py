@@ -9,12 +9,11 @@ from typing import Any
 from uuid import uuid4
 
 import numpy as np
-import torch
 
+from hsitune import cards
 from hsitune.cluster.connection import Cluster, connected
 from hsitune.cluster.cores import threads, use_threads
 from hsitune.cluster.resources import Request
-from hsitune.methods.networks.base import Network
 from hsitune.pipeline.model import Model, Tile
 from hsitune.spec.schema import Resources
 
@@ -27,6 +26,10 @@ _loaded: dict[str, Model] = {}  # the one that this worker last used
 class Tasks:
     cluster: Cluster | None  # None: in this process
     request: Request
+
+    def share(self, value: object) -> Any:
+        """What to pass to `map` in its place."""
+        return self.cluster.share(value) if self.cluster else value
 
     def map(
         self, function: Callable[..., Any], calls: Iterable[tuple[Any, ...]], ahead: float = math.inf
@@ -45,9 +48,7 @@ class Tasks:
         """Each tile's probabilities, and the seconds that they took."""
         if not self.cluster:
             return self.map(_classify, ((model, tile) for tile in tiles))
-        import ray
-
-        key, files = uuid4().hex, [ray.put(model.to_files())]  # in a list, it is fetched only where it is needed
+        key, files = uuid4().hex, [self.share(model.to_files())]  # in a list, it is fetched only where it is needed
         ahead = min(self.cluster.slots(self.request), MOST_TILES)
         return self.map(_load_and_classify, ((key, files, tile) for tile in tiles), ahead)
 
@@ -62,8 +63,18 @@ def _classify(model: Model, tile: Tile, request: Request) -> tuple[np.ndarray, f
     return model.classify(tile), time.perf_counter() - start
 
 
-def _networks(model: Model) -> list[Network]:
+def _networks(model: Model) -> list[Any]:
+    if not any(member.model.uses_gpu for member in model.members):
+        return []  # without importing torch
+    from hsitune.methods.networks.base import Network
+
     return [member.model for member in model.members if isinstance(member.model, Network)]
+
+
+def _move_to_card(model: Model) -> None:
+    for network in _networks(model):
+        network.device = cards.best_device()
+        network.module.to(network.device)
 
 
 def _load_and_classify(key: str, files: list[Any], tile: Tile, request: Request) -> tuple[np.ndarray, float]:
@@ -72,15 +83,19 @@ def _load_and_classify(key: str, files: list[Any], tile: Tile, request: Request)
     if key not in _loaded:
         _loaded.clear()
         _loaded[key] = Model.from_files(ray.get(files[0]))
-        for network in _networks(_loaded[key]) if request.gpu and torch.cuda.is_available() else ():
-            network.device, network.module = request.device, network.module.to(request.device)
+        if request.gpu:
+            _move_to_card(_loaded[key])
     return _classify(_loaded[key], tile, request)
 
 
 @contextmanager
 def classifying_on(address: str | None, model: Model) -> Iterator[Callable[[Iterable[Tile]], Any] | None]:
-    """What `map_scene` takes as `classify`, to spread the tiles over a cluster. None if there is no address."""
+    """What `map_scene` takes as `classify`, to spread the tiles over a cluster.
+
+    With no address it is None, and the model's networks move to this machine's GPU if it has one that works.
+    """
     if not address:
+        _move_to_card(model)
         yield None
         return
     with connected(address) as cluster:

@@ -11,6 +11,7 @@ import ray
 import safetensors.numpy
 import torch
 
+from hsitune import cards
 from hsitune.cluster.cores import use_threads
 from hsitune.cluster.resources import Request
 from hsitune.cluster.store import Store, StoreFailed
@@ -38,6 +39,8 @@ class Report:
     node: str
     state: State = "running"
     reason: str = ""
+    device: str = "cpu"  # or the card's name
+    card_problem: str = ""  # why it is not on the GPU that it holds
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,7 @@ class Job:
         for source in self.plugins:
             load_plugin(source)
         _cache.shared = self.store.acting_for(owner)
-        return Context(self.seed, request.device if torch.cuda.is_available() else "cpu")
+        return Context(self.seed, cards.best_device() if request.gpu else "cpu")
 
 
 @dataclass(frozen=True)
@@ -70,10 +73,19 @@ class Order:
     may_win: bool = False  # even if it is cut short, as its group has no complete trial yet
 
 
+@dataclass(frozen=True)
+class Attempt:
+    order: Order
+    slot: Request  # what its worker holds
+
+
 def run_trial(job: Job, order: Order) -> Iterator[Report]:
     """Whatever the trial raises becomes its last report, so that it fails alone and the worker lives on."""
-    node, progress = ray.get_runtime_context().get_node_id(), Progress()
+    progress, where = Progress(), {"node": ray.get_runtime_context().get_node_id()}
     deadline = time.monotonic() + order.seconds
+
+    def report(state: State = "running", reason: str = "") -> Report:
+        return Report(progress, state=state, reason=reason, **where)
 
     def keep(probabilities: np.ndarray) -> None:
         job.store.put(f"predictions-{order.number}", probabilities.astype("<f2").tobytes())
@@ -82,6 +94,8 @@ def run_trial(job: Job, order: Order) -> Iterator[Report]:
         use_threads(order.request.cpu)
         torch.cuda.empty_cache()  # what the last trial held, for the others on the card
         context = job.enter(order.number, order.request)
+        if order.request.gpu:
+            where |= {"device": cards.name(context.device), "card_problem": cards.problem()}
         context.deadline = math.inf if order.must_score else deadline
         validation = Validation(order.params, job.sets[order.split], job.objective, context, _cache)
         checkpoint, saved = f"checkpoint-{order.number}", time.monotonic()
@@ -97,15 +111,15 @@ def run_trial(job: Job, order: Order) -> Iterator[Report]:
                 saved = time.monotonic()
             if order.may_win and validation.data.nested:
                 keep(validation.latest)
-            yield Report(progress, node)
+            yield report()
         keep(validation.probabilities)
-        yield Report(progress, node, "complete")
+        yield report("complete")
     except OutOfTime:
-        yield Report(progress, node, "pruned", OUT_OF_TIME)
+        yield report("pruned", OUT_OF_TIME)
     except StoreFailed:
         raise
     except Exception as error:
-        yield Report(progress, node, "failed", f"{type(error).__name__}: {error}")
+        yield report("failed", f"{type(error).__name__}: {error}")
 
 
 def refit_member(job: Job, key: str, params: Params, epoch: int, data: int, request: Request) -> None:

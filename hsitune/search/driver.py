@@ -4,11 +4,10 @@ import math
 import time
 from collections.abc import Callable
 
-from hsitune.cluster.worker import Report
-from hsitune.search.auto.strategy import Strategy
+from hsitune.cluster.resources import Request
+from hsitune.cluster.worker import Order, Report
 from hsitune.search.journal import Study
-from hsitune.search.proposer import Proposer
-from hsitune.search.pruning import Pruner
+from hsitune.search.steering import steering
 from hsitune.study.trials import State, Trial
 
 GRACE = 1.0  # seconds for which a trial may overrun, to stop by itself
@@ -28,19 +27,9 @@ class Driver:
         self.search = plan.spec.search
         self.limit = (self.search.seconds or math.inf) * self.search.repeats
         self.slots, self.gpus = 1, 0.0
-        objectives: list[str] = list(self.search.objective)
-        defaults = not plan.auto or bool(self.search.compare)  # all the papers' schedules would outlast any budget
-        self.proposers = [
-            Strategy(plan, group, self)
-            if plan.spec.steered
-            else Proposer(group.space, self.search.sampler, objectives, self.search.seed, defaults)
-            for group in plan.groups
-        ]
-        self.pruner = Pruner(objectives)
-        models = [option.method for block in plan.space.blocks for option in block.options["model"]]
-        self._prunes = (len(plan.splits[0].folds) > 1 and not plan.splits[0].nested) or any(
-            "epochs" in model.parameters for model in models
-        )
+        options = (option for block in plan.space.blocks for stage in block.options.values() for option in stage)
+        self.wants_gpu = any(option.method.uses_gpu for option in options)
+        self.proposers, self.pruners = zip(*(steering(plan, group, self) for group in plan.groups), strict=True)
         self.groups: list[list[Trial]] = [[] for _ in plan.groups]
         self._spent = [0.0] * len(plan.groups)
         for trial in study.trials:
@@ -49,7 +38,7 @@ class Driver:
         self.interrupted = [trial for trial in study.trials if trial.state == "running"]
         self.running: dict[int, Trial] = {}
         self.exhausted: set[int] = set()  # groups whose every setting has been tried
-        self.settled: set[int] = set()  # groups in which `auto` finds nothing worth starting, until a trial ends
+        self.settled: set[int] = set()  # groups whose proposer finds nothing worth starting, until a trial ends
         self._need_gpu: set[int] = set()  # groups with nothing for a spare core, until a trial ends
         self._before = max((trial.clock for trial in study.trials), default=0.0)
         self._began: float | None = None
@@ -103,12 +92,12 @@ class Driver:
         for group in sorted(filter(self._wants_trial, range(len(self.groups))), key=self._share_used):
             trials, proposer = self.groups[group], self.proposers[group]
             unseen = any(trial.group == group and trial.number < visible for trial in self.running.values())
-            if unseen and self.limit == math.inf and (self._prunes or proposer.learns(len(trials))):
+            if unseen and self.limit == math.inf and (self.pruners[group].compares or proposer.learns(len(trials))):
                 return None
             if cpu_only and group in self._need_gpu:
                 continue
             if (setting := proposer.propose(trials, visible, cpu_only)) is None:
-                finished = self.settled if isinstance(proposer, Strategy) else self.exhausted
+                finished = self.exhausted if proposer.exhaustive else self.settled
                 (self._need_gpu if cpu_only else finished).add(group)
                 continue
             trial = Trial(
@@ -134,23 +123,22 @@ class Driver:
         running = sum(now - trial.started for trial in self.running.values() if trial.group == group)
         return self._spent[group] + running, len(self.groups[group])
 
+    def order(self, trial: Trial, request: Request) -> Order:
+        split, must_score = self.study.plan.groups[trial.group].split, not self.has_score(trial.group)
+        may_win = not any(other.state == "complete" for other in self.groups[trial.group])
+        return Order(trial.number, trial.params, split, request, self.remaining, must_score, may_win)
+
     def started(self, trial: Trial) -> None:
         self._began = self._began or time.monotonic()
         trial.started = time.time()
 
     def report(self, trial: Trial, report: Report) -> None:
-        trial.progress, trial.node = report.progress, report.node
+        trial.progress, trial.node, trial.device = report.progress, report.node, report.device
+        trial.seconds, others = time.time() - trial.started, self.groups[trial.group]
         if report.state != "running":
             self.end(trial, report.state, report.reason)
-        elif reason := self._reason_to_stop(trial):
+        elif reason := self.pruners[trial.group].reason_to_stop(trial, others, self._visible(trial.number)):
             self.end(trial, "pruned", reason)
-
-    def _reason_to_stop(self, trial: Trial) -> str | None:
-        if isinstance(proposer := self.proposers[trial.group], Strategy):
-            return proposer.reason_to_stop(trial, time.time() - trial.started)
-        if self.study.plan.splits[0].nested and "model.epochs" not in trial.params:
-            return None  # the survivors would owe their place to folds that they are then scored on
-        return self.pruner.reason_to_stop(trial, self.groups[trial.group], self._visible(trial.number))
 
     def end(self, trial: Trial, state: State, reason: str = "") -> None:
         trial.state, trial.reason, trial.seconds, trial.clock = state, reason, time.time() - trial.started, self.clock

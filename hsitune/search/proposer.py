@@ -1,11 +1,12 @@
 """Which setting to try next."""
 
+import copy
 import json
 import random
 import warnings
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
+from typing import Any, Protocol
 
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
@@ -47,8 +48,28 @@ def distributions(space: Space, trial: Trial) -> tuple[dict[str, Any], dict[str,
     return {name: value for name, (_, value) in made.items()}, {name: _distribution(made[name][0]) for name in made}
 
 
-class Proposer:
+class _Past(FrozenTrial):
+    def __deepcopy__(self, memo: object) -> FrozenTrial:
+        """Optuna copies each trial that it is shown, which took as long as sampling. It only renumbers the copy."""
+        return copy.copy(self)
+
+
+class Proposer(Protocol):
     """Proposes for one group. A proposal depends only on the seed and the trials shown, so a search can resume."""
+
+    exhaustive: bool  # it proposes nothing only when every setting has been tried, so it need not be asked again
+
+    def learns(self, count: int) -> bool:
+        """Whether the proposal after `count` trials depends on their scores."""
+
+    def propose(self, trials: list[Trial], visible: int, cpu_only: bool = False) -> Setting | None:
+        """A new setting that can run, if it has one. Trials numbered from `visible` count as running."""
+
+
+class Sampler:
+    """Proposes from the whole of a space, through Optuna."""
+
+    exhaustive = True
 
     def __init__(self, space: Space, sampler: str, objectives: list[str], seed: int, defaults: bool = True) -> None:
         """With `defaults` it first tries each method at its defaults."""
@@ -63,11 +84,9 @@ class Proposer:
         self._grid = space.grid()
 
     def learns(self, count: int) -> bool:
-        """Whether the proposal after `count` trials depends on their scores."""
         return self.sampler in ("tpe", "gp") and count >= STARTUP
 
     def propose(self, trials: list[Trial], visible: int, cpu_only: bool = False) -> Setting | None:
-        """A new setting that can run, or None if none is left. Trials numbered from `visible` count as running."""
         self._tried.update(json.dumps(trial.params) for trial in trials[self._seen :])
         self._unranked += trials[self._seen :]
         self._seen = len(trials)
@@ -124,6 +143,7 @@ class Proposer:
             values[0] -= 1e-4 * trial.scores["brier"]
         state = TrialState.COMPLETE if ended else TrialState.RUNNING
         frozen = optuna.create_trial(state=state, params=params, distributions=domains, values=values)
+        frozen.__class__ = _Past
         if trial.scores or not ended:
             self._frozen[trial.number, ended] = frozen
         return frozen

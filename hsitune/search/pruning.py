@@ -1,9 +1,11 @@
 """Stopping poor trials early, from what the study has stored, so that it survives a restart."""
 
 from statistics import median
+from typing import Protocol
 
 from hsitune.pipeline.pipeline import Pipeline
 from hsitune.pipeline.validation import COSTS
+from hsitune.spec.plan import Plan
 from hsitune.study.trials import Trial
 
 RUNGS = (0.25, 0.5)  # shares of a trial's steps at which it is judged
@@ -15,17 +17,29 @@ def _step(trial: Trial, rung: float) -> int:
     return max(1, int(rung * trial.progress.steps))
 
 
-class Pruner:
+class Pruner(Protocol):
+    compares: bool  # whether a verdict can depend on other trials
+
+    def reason_to_stop(self, trial: Trial, others: list[Trial], visible: int) -> str | None:
+        """Asked after each step of a trial. Others numbered from `visible` must not count."""
+
+
+class MedianPruner:
     """Stops a trial whose best score so far is below the median of its peers' at the same point of their schedules.
 
     Peers have a like schedule and, where costs are objectives too, cost no more.
     """
 
-    def __init__(self, objectives: list[str]) -> None:
-        self.costs = [name for name in objectives if name in COSTS]
+    def __init__(self, plan: Plan) -> None:
+        self.costs = [name for name in plan.spec.search.objective if name in COSTS]
+        folds, self.nested = len(plan.splits[0].folds), plan.splits[0].nested
+        models = [option.method for block in plan.space.blocks for option in block.options["model"]]
+        self.compares = (folds > 1 and not self.nested) or any("epochs" in model.parameters for model in models)
         self._timetables: dict[int, object] = {}
 
     def reason_to_stop(self, trial: Trial, others: list[Trial], visible: int) -> str | None:
+        if self.nested and "model.epochs" not in trial.params:
+            return None  # the survivors would owe their place to folds that they are then scored on
         step = trial.progress.step
         rung = next((rung for rung in RUNGS if _step(trial, rung) == step < trial.progress.steps), None)
         if rung is None:

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-import ray
-
 from hsitune.cluster.connection import Cluster
 from hsitune.cluster.resources import MOST_THREADS, Request
 from hsitune.cluster.tasks import Tasks
@@ -34,16 +32,16 @@ class Refits:
         folds = len(self.plan.splits[0].folds)
         brief = sum(trial.seconds for trial in members) / folds < WORKER_START_SECONDS
         # On one machine a lone refit is fastest in this process, which has its imports, on every core.
-        self.here = cluster.embedded and not request.gpu and (len(members) == 1 or brief)
+        here = cluster.embedded and not request.gpu and (len(members) == 1 or brief)
         local = Tasks(None, Request(min(cluster.cpus, MOST_THREADS)))
-        if not self.here:
+        if not here:
             self.fitter = Tasks(cluster, request)
         elif uses_gpu and len(members) > 1:
             # With a worker's threads: a network's weights depend on their count, so the clock must not choose it.
             self.fitter = Tasks(None, request)
         else:
             self.fitter = local
-        # The test runs on CPUs, as `hsitune predict` does: a GPU's rounding could change a pixel or two.
+        # The test runs on CPUs, so that its score is the same on any machine: a GPU's rounding could change a pixel.
         self.tester = local if cluster.embedded else Tasks(cluster, Request(request.cpu))
 
     def refit(self, finalists: list[tuple[Finalist, TrainingSet]]) -> Iterator[tuple[Model, float]]:
@@ -52,7 +50,7 @@ class Refits:
         wanted = {_key(number, data): (number, data) for finalist, data in finalists for number in finalist.members}
         missing = {key: wanted[key] for key in wanted if not (self.store / key).exists()}
         job = replace(self.job, sets=sets)
-        shared = job if self.here or not missing else ray.put(job)
+        shared = self.fitter.share(job) if missing else job
         calls = [
             (shared, key, self._params(number), self.trials[number].progress.epoch, sets.index(data))
             for key, (number, data) in missing.items()

@@ -23,9 +23,16 @@ def _resources(plan: Plan, cluster: Cluster) -> Resources:
 
 
 def search_on(
-    home: Workspace, study: Study, cluster: Cluster, tracker: Tracker, display: Display, chosen: int | None
+    home: Workspace,
+    study: Study,
+    cluster: Cluster,
+    tracker: Tracker,
+    display: Display,
+    chosen: int | None,
+    more: bool = True,
 ) -> tuple[Result, Model, str]:
-    """The result, the model, and the key that names it. These imports wait until `connected` has set Ray's switches."""
+    """The result, the model, and the key that names it. Without `more`, no trial is run."""
+    # These imports wait until `connected` has set Ray's switches.
     from hsitune.cluster.store import Store
     from hsitune.cluster.worker import Job
     from hsitune.search.conclusion import Conclusion
@@ -39,16 +46,17 @@ def search_on(
         display.trial_ended(trial)
 
     try:
-        if study.trials:
+        if more and study.trials:
             display.say(f"Going on with study {plan.identity}, from trial {len(study.trials)}.")
         driver = Driver(study, ended)
         job = Job(plan.training_sets(plan.splits), plan.objective, plan.spec.search.seed, plan.plugins, store)
-        if driver.has_work:
-            from hsitune.search.tuning import run_trials
+        if more and driver.has_work:
+            from hsitune.cluster.dispatcher import Dispatcher
+            from hsitune.cluster.tuning import run_trials
 
             tracker.start()  # only now, or importing MLflow would hold up the first trial
             with display.watching(study.trials):
-                run_trials(driver, job, cluster, _resources(plan, cluster), display.say)
+                run_trials(Dispatcher(driver, job, cluster, _resources(plan, cluster), display.say), study.folder)
         if len(driver.exhausted) == len(plan.groups):
             display.say("Every setting of the space has been tried.")
         conclusion = Conclusion(home, study, job, chosen)

@@ -22,6 +22,7 @@ class Trial(BaseModel):
     progress: Progress = Field(default_factory=Progress)
     reason: str = ""  # why it was pruned, or failed
     node: str = ""
+    device: str = ""  # "cpu", or the GPU's name
     started: float = 0.0  # Unix time
     seconds: float = 0.0
     clock: float = 0.0  # seconds of searching when it ended

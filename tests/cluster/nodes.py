@@ -8,13 +8,13 @@ from unittest import mock
 
 import psutil
 
-from hsitune.offline import keep_ray_on_loopback
+from hsitune.cluster.overrides import keep_on_loopback
 
 HIDE = 'for folder in "$1" "$2"; do mount -t tmpfs none "$folder" || exit; done; shift 2; exec "$@"'
 
 
 def serve():
-    keep_ray_on_loopback()
+    keep_on_loopback()
     from ray._private import node, services
     from ray.cluster_utils import Cluster
 

@@ -12,12 +12,14 @@ import torch
 from threadpoolctl import threadpool_info
 
 import hsitune
+from hsitune import cards
 from hsitune.cluster import worker
 from hsitune.methods.classifier import Classifier
 from hsitune.methods.parameters import param
 
 if ray.is_initialized() and ray.get_runtime_context().worker.mode == ray.WORKER_MODE:
     worker.CHECKPOINT_SECONDS = 0
+    cards.problem, cards.name = lambda: "", str  # Ray's logical GPUs count as working
 
 EVERY_PIXEL = 80  # of the generated scene's training set: only a refit sees them all
 

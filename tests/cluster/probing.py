@@ -7,7 +7,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from benchmarks import kills
+from tests.cluster import kills
 from tests.scenes import write_scene
 
 PATIENCE = 300

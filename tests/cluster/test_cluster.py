@@ -14,10 +14,10 @@ import numpy as np
 import pytest
 
 import hsitune
-from benchmarks import kills
 from hsitune.cluster.joining import joined
 from hsitune.tracking.server import connect
 from hsitune.workspace import Workspace
+from tests.cluster import kills
 from tests.cluster.probing import Probing, wait_for
 
 PACKAGE = Path(hsitune.__file__).parent

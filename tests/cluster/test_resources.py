@@ -4,8 +4,8 @@ import torch
 
 import hsitune
 from hsitune.cluster import connection as cluster
+from hsitune.cluster import dispatcher
 from hsitune.cluster.resources import Node, Request, check_fit, slots_for
-from hsitune.search import tuning as scheduler
 from hsitune.spec.schema import Resources
 from tests.scenes import write_scene
 
@@ -68,7 +68,7 @@ def test_a_cluster_that_grows_is_asked_for_nodes_until_the_driver_stops(tmp_path
 
     demand = []
     monkeypatch.setattr(cluster, "_has_autoscaler", lambda: True)
-    monkeypatch.setattr(scheduler, "PATIENCE", 0)
+    monkeypatch.setattr(dispatcher, "PATIENCE", 0)
     monkeypatch.setattr("hsitune.report.terminal.progress.Display.say", stop)
     space = {"model": {"cnn": {"lr": [1e-4, 1e-3, 1e-2]}}}
     with pytest.raises(KeyboardInterrupt):

@@ -5,17 +5,20 @@ import os
 import shutil
 import signal
 import subprocess
+from types import SimpleNamespace
 
 import pytest
-from ray.exceptions import OutOfMemoryError
+import ray
+from ray.air.execution._internal import event_manager
+from ray.exceptions import OutOfMemoryError, RayActorError
 
 import hsitune
-from benchmarks import kills
-from hsitune.cluster import controller
-from hsitune.search import tuning as scheduler
+from hsitune.cluster import dispatcher
+from hsitune.search.driver import Driver
 from hsitune.tracking import registry
 from hsitune.tracking.server import connect
 from hsitune.workspace import Workspace
+from tests.cluster import kills
 from tests.cluster.probing import Probing, wait_for
 
 
@@ -84,15 +87,17 @@ def test_kills_at_random_moments(tmp_path):
 def test_a_trial_that_kills_its_worker_fails_alone(tmp_path, ray_session, workspace, monkeypatch):
     probing = Probing(tmp_path, {"probe": range(3)}, trials=3, resources={"cpu": 1})
     (probing.desk / "die-1").touch()
-    monkeypatch.setattr(scheduler, "RETRIES", 1)
-    failed = controller._Workers._actor_task_failed
+    monkeypatch.setattr(dispatcher, "RETRIES", 1)
     deaths = []
 
-    def as_ray_reports_its_own_kill(self, tracked_actor_task, exception):
-        deaths.append(exception)
-        failed(self, tracked_actor_task, OutOfMemoryError("the node is low on memory") if deaths[1:] else exception)
+    def as_ray_reports_its_own_kill(future):
+        try:
+            return ray.get(future)
+        except RayActorError as error:
+            deaths.append(error)
+            raise (OutOfMemoryError("the node is low on memory") if deaths[1:] else error) from None
 
-    monkeypatch.setattr(controller._Workers, "_actor_task_failed", as_ray_reports_its_own_kill)
+    monkeypatch.setattr(event_manager, "ray", SimpleNamespace(get=as_ray_reports_its_own_kill))
     history = hsitune.run(probing.spec).history
     assert [trial.params["model.level"] for trial in history if trial.state == "failed"] == [1]
     assert "died 2 times" in history[1].reason
@@ -115,7 +120,7 @@ def test_a_full_disk_is_explained_and_loses_nothing(
     probing = Probing(tmp_path, {"probe": range(4)}, trials=4, resources={"cpu": ray_session.cpus})
     probing.workspace.symlink_to(shutil.copytree(empty_database, small_disk / "workspace"))
     arguments = "run", probing.file, "--workspace", probing.workspace, "--json"
-    started = scheduler.Driver.started
+    started = Driver.started
 
     def fill_at_the_second_trial(driver, trial):
         if trial.number == 1:
@@ -125,7 +130,7 @@ def test_a_full_disk_is_explained_and_loses_nothing(
         started(driver, trial)
 
     with monkeypatch.context() as patch:
-        patch.setattr(scheduler.Driver, "started", fill_at_the_second_trial)
+        patch.setattr(Driver, "started", fill_at_the_second_trial)
         full = cli(*arguments)
     assert (full.code, "The disk is full" in full.err, "Traceback" in full.err) == (2, True, False)
     assert 0 in (before := kills.ended(probing.driver))

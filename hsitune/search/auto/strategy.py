@@ -23,7 +23,7 @@ from hsitune.methods.parameters import Choice
 from hsitune.pipeline.pipeline import Params, Pipeline, stage_params
 from hsitune.search.auto.allowances import finishing_allowance
 from hsitune.search.auto.portfolio import FIRST_NETWORKS, first_try, fitted, starting_settings
-from hsitune.search.proposer import Proposer
+from hsitune.search.proposer import Sampler
 from hsitune.spec.affordable import MOST_IN_AUTO
 from hsitune.spec.plan import Group, Plan
 from hsitune.spec.space import Block, Option, Setting
@@ -47,11 +47,16 @@ class Budget(Protocol):
 
 
 class Strategy:
+    """Both a `Proposer` and a `Pruner`."""
+
+    exhaustive = compares = False
+
     def __init__(self, plan: Plan, group: Group, budget: Budget) -> None:
         self.search, self.space, self.budget = plan.spec.search, group.space, budget
         split = plan.splits[group.split]
         self.pixels, self.folds, self.nested = len(split.train), len(split.folds), split.nested
         self.portfolio = starting_settings(plan, group)
+        self._unsteered = len({json.dumps(setting.params) for setting in self.portfolio if not setting.problem})
         labelled = np.count_nonzero(plan.labels.ids) if plan.spec.fits_every_label else self.pixels
         self._refit = max(1, min(int(labelled), MOST_IN_AUTO) / self.pixels)  # its time, in folds of a trial
         options = [option for stage in reversed(STAGES) for option in self.space.blocks[0].options[stage]]
@@ -68,7 +73,7 @@ class Strategy:
         return self.budget.gpus > 0 and self.search.resources.gpu != 0
 
     def learns(self, count: int) -> bool:
-        return count >= len(self.portfolio)
+        return count >= self._unsteered
 
     def propose(self, trials: list[Trial], visible: int, cpu_only: bool = False) -> Setting | None:
         """None if nothing is worth starting, at least until a running trial ends."""
@@ -159,7 +164,7 @@ class Strategy:
         space = replace(self.space, blocks=(Block(options),), widest=10**6)  # `fitted` narrows what is too wide
         for attempt in range(TRIES):
             seed = self.search.seed + count * TRIES + attempt
-            sampler = Proposer(space, self.search.sampler, list(self.search.objective), seed, defaults=False)
+            sampler = Sampler(space, self.search.sampler, list(self.search.objective), seed, defaults=False)
             if setting := sampler.propose(history, count):
                 yield setting.params
 
@@ -174,13 +179,13 @@ class Strategy:
         features = pipeline.filter.filtered(pipeline.reduced(shape)).bands
         return features <= max(MOST_FEATURES, shape.bands) and not (cpu_only and pipeline.uses_gpu)
 
-    def reason_to_stop(self, trial: Trial, elapsed: float) -> str | None:
+    def reason_to_stop(self, trial: Trial, others: list[Trial], visible: int) -> str | None:
         """Whether a network's pace shows that it cannot finish in time."""
         progress = trial.progress
         epochs = progress.steps // self.folds
         if not self.search.seconds or epochs == 1 or progress.step >= progress.steps:
             return None
-        pace = elapsed / (progress.step + 2)  # the first step also pays for starting up
+        pace = trial.seconds / (progress.step + 2)  # the first step also pays for starting up
         if pace * (progress.steps - progress.step) > self.budget.remaining:
             return f"It would have taken about {pace * progress.steps:.0f} s, which the search no longer had."
         if (refit := pace * epochs * self._refit) > finishing_allowance(self.search.seconds):

@@ -1,6 +1,6 @@
 import re
 
-from benchmarks.report import generated_study
+from tests.report.html.many_trials import generated_study
 
 
 def test_a_report_on_2000_trials_is_small_and_finds_what_mattered(cli, workspace, tmp_path):
