@@ -53,7 +53,7 @@ class PatchModel:
         from scipy.linalg import eigh
         from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
-        from benchmarks.plain_amamnet import PlainAMamNet
+        from tests.methods.networks.plain_amamnet import PlainAMamNet
 
         cube, bands, side = data["cube"], config["n_bands"], NETWORK["patch"]
         pixels, differences = (

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 
 from threadpoolctl import threadpool_limits
 
+from hsitune.kernels.memory import keep_freed_memory
+
 _limit: int | None = None
 
 
@@ -19,6 +21,7 @@ def use_threads(cpus: float) -> None:
         os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), str(count)))
         torch.set_num_threads(count)
         threadpool_limits(count)
+        keep_freed_memory()
 
 
 @contextmanager

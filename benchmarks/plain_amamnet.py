@@ -1,1 +1,0 @@
-from tests.methods.networks.plain_amamnet import PlainAMamNet as PlainAMamNet
