@@ -191,7 +191,8 @@ def load_with_masks(
 
 
 def _cubes(images: Sequence[Source]) -> list[Scene]:
-    store, scenes = Store(len(images)), []
+    store = Store(len(images))
+    scenes: list[Scene] = []
     with unchanging_folders():
         for image in images:
             if isinstance(image.cube, Scene):
@@ -202,9 +203,10 @@ def _cubes(images: Sequence[Source]) -> list[Scene]:
                 scene = replace(scene, notes=scene.notes + said)
             else:
                 assert image.cube
-                scene = read_scene(
-                    image.cube, axes=image.axes, labels=image.labels or (None if image.name else image.among)
-                )
+                # Labels can settle a bare array's axes. A folder of georeferenced files need not open them twice.
+                mapped = image.among and scenes and scenes[-1].georeference
+                grid = None if mapped else image.labels or (None if image.name else image.among)
+                scene = read_scene(image.cube, axes=image.axes, labels=grid)
                 scene = replace(scene, cube=store.keep(scene.cube))
             scene = replace(overridden(scene, image.drop_bands, image.nodata), name=image.name or "")
             if image.lidar:

@@ -14,6 +14,7 @@ from hsitune.data.units import BRIGHTNESS_RATIO, Factor, Look, Units, apart, lev
 from hsitune.errors import UserError
 
 FEW = 8  # images, which are each searched for undeclared fill. More share that many samples
+READ_VALUES = 1_000_000
 
 
 def unified(scenes: Sequence[Scene]) -> tuple[list[Scene], list[str]]:
@@ -56,7 +57,9 @@ def _glimpse(scene: Scene, among: int) -> np.ndarray:
     """As `Scene.sample`, of about its share of the pixels."""
     side = max(6, math.isqrt(FEW * SAMPLED_PIXELS // among))
     rows, columns = (slice(step // 2, None, step) for step in (max(1, length // side) for length in scene.size))
-    stored = np.concatenate([scene.cube[row : row + 1, columns] for row in range(scene.size[0])[rows]])
+    whole = math.prod(scene.cube.shape) <= READ_VALUES  # a file on disk would read all between the rows too
+    runs = [rows] if whole else [slice(row, row + 1) for row in range(scene.size[0])[rows]]
+    stored = np.concatenate([scene.cube[run, columns] for run in runs])
     return Fill().blanked(stored, scene.nodata, scene.shown(rows, columns)).reshape(-1, scene.bands)
 
 

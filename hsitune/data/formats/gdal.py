@@ -82,10 +82,10 @@ def netcdf_crs(path: Path, variable: str) -> str | None:
         return str(dataset.crs.to_wkt()) if dataset.crs else None
 
 
-def read(path: Path, key: str | None = None, driver: str | None = None) -> Scene:
-    """The cube is lazy."""
+def read(path: Path, key: str | None = None, driver: str | None = None, opened: Any = None) -> Scene:
+    """The cube is lazy. `opened` is the file's dataset, if that is at hand."""
     with environment():
-        layers = _layers(path, key, driver)
+        layers = _layers(opened or open_dataset(path, driver), path, key)
         first, lock = layers[0], Lock()
         if any(kind.startswith("complex") for kind in first.dtypes):
             raise UserError(f"{path} holds complex numbers. Give reflectance or radiance.")
@@ -123,7 +123,7 @@ def legend(path: Path, key: str | None = None, encoding: str | None = None) -> t
     from rasterio.io import MemoryFile
 
     with environment(), MemoryFile(ext=".vrt") as memory:
-        dataset = _layers(path, key)[0]
+        dataset = _layers(open_dataset(path), path, key)[0]
         # rasterio has no call for names, but GDAL lists them in a virtual copy.
         rasterio.shutil.copy(dataset, memory.name, driver="VRT")
         listing = re.sub(rb"<SourceFilename.*", b"", memory.read())  # which has an encoding of its own
@@ -191,11 +191,10 @@ def _check_sources(path: Path, within: tuple[Path, ...]) -> None:
                 open_dataset(source, within=(*within, path.resolve())).close()
 
 
-def _layers(path: Path, key: str | None, driver: str | None = None) -> list[Any]:
+def _layers(dataset: Any, path: Path, key: str | None) -> list[Any]:
     """The datasets whose bands make the cube: one, or the pages of a file that keeps a band on each."""
     import rasterio
 
-    dataset = open_dataset(path, driver)
     tags = dataset.tags(ns="SUBDATASETS")
     names = [name for tag, name in tags.items() if tag.endswith("_NAME")]
     limits.check_shape(path, (1, 1, len(names) or 1), 1)

@@ -26,7 +26,8 @@ _DESCRIPTION, _PAGE_NAME, _LABEL_SIZES, _LABELS = 270, 285, 50838, 50839  # tags
 
 def read(path: Path, axes: str | Sequence[str] | None, size: tuple[int, ...] | None) -> tuple[Scene, bool]:
     """The scene, and whether it is a plain array, which `axes` can turn. `size` is the grid that it should cover."""
-    with gdal.environment(), gdal.open_dataset(path, "GTiff") as first:
+    with gdal.environment():
+        first = gdal.open_dataset(path, "GTiff")
         text, nodata = first.tags().get("TIFFTAG_IMAGEDESCRIPTION", ""), first.nodata
         paged, dtype = len(first.subdatasets) > 1 and first.count == 1, first.dtypes[0]
         stored = BSQ if paged or first.tags(ns="IMAGE_STRUCTURE").get("INTERLEAVE") != "PIXEL" else USUAL
@@ -40,7 +41,7 @@ def read(path: Path, axes: str | Sequence[str] | None, size: tuple[int, ...] | N
     elif plain:
         names = named_axes(letters or ()) or (_axes(text, shape, size) if paged else stored)
     if names == stored:
-        scene = gdal.read(path)
+        scene = gdal.read(path, opened=first)
         return scene if scene.wavelengths or located else overlaid(scene, _page_facts(path, scene.bands)), plain
     if len(names) != 3:
         raise UserError(f"{path} holds {' × '.join(map(str, shape))} values, not {' × '.join(names)}. Check data.axes.")
