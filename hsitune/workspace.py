@@ -20,6 +20,7 @@ class Workspace:
 
     def __init__(self, root: str | Path | None = None) -> None:
         self.root = user_path(root or os.environ.get("HSITUNE_WORKSPACE") or "hsitune-runs").resolve()
+        self.database, self.artifacts = self.root / "mlflow.db", self.root / "artifacts"
         self._stamp = self.root / "workspace.json"
         if self._stamp.exists():
             check_format(json.loads(self._stamp.read_bytes()).get("format"), FORMAT, f"The workspace {self.root}")
@@ -28,8 +29,21 @@ class Workspace:
     def exists(self) -> bool:
         return self._stamp.exists()
 
+    @property
+    def writable(self) -> bool:
+        return all(os.access(path, os.W_OK) for path in (self.root, self.database) if path.exists())
+
+    def require(self) -> None:
+        if not self.exists:
+            raise UserError(f"There is no workspace at {self.root}. Run a search first, or name one with --workspace.")
+
+    def require_writable(self) -> None:
+        if not self.writable:
+            raise UserError(f"The workspace {self.root} is read-only. Copy it, and name the copy with --workspace.")
+
     def create(self) -> None:
         if self.exists:
+            self.require_writable()
             return
         try:
             write_whole(self._stamp, json.dumps({"format": FORMAT}).encode())
@@ -41,9 +55,9 @@ class Workspace:
     def study_folder(self, name: str, identity: str) -> Path:
         return self.root / "studies" / name / identity
 
-    def study_folders(self, name: str = "*") -> list[Path]:
-        """The studies under a name, the one last worked on at the end."""
-        journals = self.root.glob(f"studies/{name}/*/study.journal")
+    def study_folders(self, name: str | None = None) -> list[Path]:
+        """The studies under a name, or all of them, the one last worked on at the end."""
+        journals = [path for path in self.root.glob("studies/*/*/study.journal") if name in (None, path.parts[-3])]
         return [journal.parent for journal in sorted(journals, key=lambda journal: journal.stat().st_mtime)]
 
     def count_test(self, test_set: str, model: str) -> int:

@@ -7,10 +7,12 @@ import pkgutil
 import sys
 from importlib import import_module
 from pathlib import Path
+from typing import Annotated
 
 import typer
 
 from hsitune.errors import UserError
+from hsitune.version import VERSION
 
 app = typer.Typer(
     help="Find the best classifier for a hyperspectral scene, with a score that you can trust, and map it.",
@@ -21,6 +23,21 @@ app = typer.Typer(
 for _file in pkgutil.iter_modules([str(Path(__file__).parent)]):
     if _file.name != "main" and (_command := getattr(import_module(f"hsitune.cli.{_file.name}"), "command", None)):
         app.command(_file.name)(_command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"hsitune {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version and exit.")
+    ] = False,
+) -> None:
+    """Typer takes the options that come before a command from here."""
 
 
 def main() -> None:
@@ -34,9 +51,10 @@ def main() -> None:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)
     except Exception as error:
-        from hsitune.tracking.server import describe_failure
+        from hsitune.tracking.server import describe_failure, named_uris
 
         if not (reason := describe_failure(error)):
             raise
-        print(f"error: {reason} Check the server, and MLFLOW_TRACKING_URI.", file=sys.stderr)
+        remedy = " Check the server, MLFLOW_TRACKING_URI and MLFLOW_REGISTRY_URI." * bool(named_uris())
+        print(f"error: {reason}{remedy}", file=sys.stderr)
         sys.exit(2)

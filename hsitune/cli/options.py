@@ -10,7 +10,7 @@ WorkspaceOption = Annotated[
     Path | None,
     typer.Option("--workspace", help="Folder of studies and models. Default: $HSITUNE_WORKSPACE, or ./hsitune-runs."),
 ]
-StudyOption = Annotated[str | None, typer.Option(help="A study's id. Default: the one last worked on.")]
+StudyOption = Annotated[str | None, typer.Option(help="A study's id, for its last result instead of the champion's.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value on stdout.")]
 SpecArgument = Annotated[str, typer.Argument(help="A YAML file, or the name of a bundled spec.")]
 SetOption = Annotated[

@@ -12,10 +12,11 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Make a version the champion."""
-    from hsitune.tracking.registry import promote
+    from hsitune.tracking.champion import promote
+    from hsitune.tracking.registry import Registry
     from hsitune.workspace import Workspace
 
-    promote(Workspace(workspace), name, version)
+    promote(Registry(Workspace(workspace)), name, version)
     if as_json:
         print_json({"model": f"models:/{name}/{version}", "alias": "champion"})
     else:

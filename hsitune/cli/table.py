@@ -3,12 +3,12 @@ from typing import Annotated
 
 import typer
 
-from hsitune.cli.options import StudyOption, WorkspaceOption
+from hsitune.cli.options import ModelArgument, StudyOption, WorkspaceOption
 from hsitune.errors import UserError
 
 
 def command(
-    name: Annotated[str, typer.Argument(help="The spec's name.")],
+    model: ModelArgument,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="A .csv, .md or .tex file to write.")] = None,
     study: StudyOption = None,
     workspace: WorkspaceOption = None,
@@ -18,21 +18,24 @@ def command(
     from hsitune.files import write_output
     from hsitune.report.comparison import exports
     from hsitune.report.terminal.summary import print_comparison
-    from hsitune.study.stored import find_study, read_result
+    from hsitune.tracking.lookup import find_subject
     from hsitune.workspace import Workspace
 
-    result = read_result(find_study(Workspace(workspace), name, study))
-    if result is None:
-        raise UserError(f"The study of {name} has not finished. Run its spec again to finish it.")
+    subject, console = find_subject(Workspace(workspace), model, study), plain_console()
+    about = f"{subject.title}. {subject.note}".strip()
+    if (result := subject.result) is None:
+        raise UserError(f"The study of {model} has not finished. Run its spec again to finish it.")
     if not result.comparison:
-        raise UserError(f"{name} compared nothing. Add search.compare or search.repeats to its spec, and run it.")
+        remedy = subject.note or "Add search.compare or search.repeats to its spec, and run it."
+        raise UserError(f"{model} compared nothing ({subject.title}). {remedy}")
     if output is None:
-        print_comparison(result, plain_console())
+        print_comparison(result, console)
+        console.print(f"Of {about}", soft_wrap=True)
     elif text := exports(result).get(output.suffix.lower()):
         # Excel takes a CSV file for UTF-8 only if it starts with a byte-order mark.
         write_output(
             output, text.encode("utf-8-sig" if output.suffix.lower() == ".csv" and not text.isascii() else "utf-8")
         )
-        plain_console().print(f"Wrote {output}", soft_wrap=True)
+        console.print(f"Wrote {output}, of {about}", soft_wrap=True)
     else:
         raise UserError(f"Cannot write a table as {output.suffix or 'a file with no suffix'}. Use .csv, .md or .tex.")

@@ -13,14 +13,16 @@ def command(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Browse this workspace's trials and models in the MLflow UI."""
-    from hsitune.tracking.server import outside_uri, require
+    from hsitune.tracking.server import outside_uri, registry_uri
     from hsitune.tracking.ui import serve
     from hsitune.workspace import Workspace
 
     home = Workspace(workspace)
     if (outside_uri() or "").startswith("http"):
         raise UserError("MLFLOW_TRACKING_URI names a server, which has its own UI. Open that address in a browser.")
-    require(home)
+    home.require()
+    if registry_uri(home).startswith("http"):
+        typer.echo("The models are on the server that MLFLOW_REGISTRY_URI names, and only its UI shows them.", err=True)
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:

@@ -3,7 +3,9 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hsitune.errors import UserError
 from hsitune.methods.plugins import load_plugin
@@ -12,12 +14,15 @@ from hsitune.report.html.page import Page, build_page
 from hsitune.report.html.record import Record
 from hsitune.search.importance import importances
 from hsitune.search.journal import read_trials
-from hsitune.study.preview import read_preview
+from hsitune.study.preview import Preview, read_preview
 from hsitune.study.result import Result
-from hsitune.study.stored import read_result
+from hsitune.study.stored import last_key
 from hsitune.study.trials import Trial
-from hsitune.tracking.server import describe_failure
+from hsitune.tracking.server import connect, describe_failure
 from hsitune.workspace import Workspace
+
+if TYPE_CHECKING:
+    from hsitune.tracking.registry import Version
 
 Say = Callable[[str], None]
 
@@ -40,20 +45,29 @@ def _record(folder: Path, result: Result | None, trials: list[Trial]) -> Record:
     return record
 
 
-def log_report(folder: Path, result: Result, trials: list[Trial], model: Model, say: Say) -> None:
+def log_report(folder: Path, result: Result, trials: list[Trial], model: Model, version: "Version", say: Say) -> None:
     """The last step of a search: the report, without its slow parts. It never fails."""
     with _optional("The model is registered, but its report was not logged", say):
         record = _record(folder, result, trials)
         record.model = model
-        _log(record, build_page(record))
+        _log(record, build_page(record), version)
 
 
-def write_report(folder: Path, write: Callable[[bytes], None], say: Say) -> None:
+def write_report(
+    folder: Path,
+    write: Callable[[bytes], None],
+    say: Say,
+    result: Result | None = None,
+    version: "Version | None" = None,
+) -> None:
     """Hand the whole report to `write`, then refresh the logged copy."""
     from hsitune.report.html.embedding import embed, stored_embedding
     from hsitune.tracking.registry import load
 
-    record = _record(folder, result := read_result(folder), read_trials(folder))
+    trials, home = read_trials(folder), Workspace(folder.parents[2])
+    if result and version and version.key != last_key(folder):  # the study has gone on without it
+        trials = trials[: sum(result.trials.model_dump().values())]
+    record = _record(folder, result, trials)
     record.thorough = True
     for source in record.preview.plugins:
         load_plugin(source)
@@ -62,9 +76,15 @@ def write_report(folder: Path, write: Callable[[bytes], None], say: Say) -> None
         record.notes.append(message)
         say(message)
 
-    if result:
+    if version:
         with _optional("The model could not be loaded, so its bands and features are left out", note):
-            record.model = load(result.model, result.workspace)
+            record.model = load(version.uri, home.root)
+            record.preview = _as_known_to(record.model, record.preview)
+    elif result:
+        note(
+            "This result has no registered version, so its model's bands are left out. Run its spec again to register it."
+        )
+    if result:
         record.embedding = stored_embedding(folder, result)
         if record.model and not record.embedding:
             with _optional("The t-SNE is left out, as it needs the study's own scene", note):
@@ -75,12 +95,26 @@ def write_report(folder: Path, write: Callable[[bytes], None], say: Say) -> None
                 record.embedding = embed(folder, result, record.model, spec)
     page = build_page(record)
     write(page.html.encode())
-    with _optional("The copy in MLflow was not refreshed", say):
-        _log(record, page)
+    if home.writable and (version or not result):
+        with _optional("The copy in MLflow was not refreshed", say):
+            _log(record, page, version)
 
 
-def _log(record: Record, page: Page) -> None:
+def _as_known_to(model: Model, preview: Preview) -> Preview:
+    """The study's names and colours are those of its last run, and an earlier version has its own."""
+    classes = [
+        (id_, model.names.get(id_, "") if id_ in model.classes else name, model.colours.get(id_, colour))
+        for id_, name, colour in preview.classes
+    ]
+    return replace(preview, classes=classes, wavelengths=list(model.sensor.wavelengths or ()) or None)
+
+
+def _log(record: Record, page: Page, version: "Version | None") -> None:
+    """On the version's run. A study that has yet to finish has only its own."""
+    from hsitune.tracking.experiments import study_runs
     from hsitune.tracking.runs import log_files
 
+    client = connect(Workspace(record.folder.parents[2]))
     files = {"report.html": page.html.encode()} | {f"figures/{name}": image for name, image in page.figures.items()}
-    log_files(Workspace(record.folder.parents[2]), record.name, record.folder.name, files)
+    for run in [version.run] if version else [run.info.run_id for run in study_runs(client, record.folder, "study")]:
+        log_files(client, run, files)

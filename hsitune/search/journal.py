@@ -3,18 +3,19 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 
 import optuna
-from filelock import FileLock, Timeout
+from optuna.samplers import RandomSampler
 from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend
 from optuna.trial import TrialState
 
-from hsitune.errors import UserError
 from hsitune.files import write_whole
 from hsitune.search.proposer import distributions
 from hsitune.spec.plan import Plan
+from hsitune.study.stored import created, holding_study
 from hsitune.study.trials import Trial
 from hsitune.workspace import Workspace, check_format
 
@@ -36,18 +37,22 @@ def _storage(folder: Path) -> JournalStorage:
     return JournalStorage(JournalFileBackend(str(folder / "study.journal"), _SoleWriter()))  # type: ignore[arg-type]
 
 
-def _trials(storage: JournalStorage) -> list[Trial]:
-    trials = []
-    for stored in storage.get_all_trials(0, deepcopy=False) if storage.get_all_studies() else ():
-        # A trial whose end was written but not yet its state counts as ended.
-        trials.append(Trial.model_validate(stored.user_attrs["trial"]))
-    return trials
+def _load(storage: JournalStorage) -> optuna.Study | None:
+    names = optuna.study.get_all_study_names(storage)
+    return optuna.load_study(study_name=names[0], storage=storage, sampler=RandomSampler()) if names else None
+
+
+def _trials(study: optuna.Study | None) -> list[Trial]:
+    """A trial whose end was written but not yet its state counts as ended."""
+    return (
+        [Trial.model_validate(each.user_attrs["trial"]) for each in study.get_trials(deepcopy=False)] if study else []
+    )
 
 
 def read_trials(folder: Path) -> list[Trial]:
     """A study's trials, whether or not it is running."""
     check_format(json.loads((folder / "study.json").read_bytes()).get("format"), FORMAT, f"The study in {folder}")
-    return _trials(_storage(folder))
+    return _trials(_load(_storage(folder)))
 
 
 class Study:
@@ -56,16 +61,18 @@ class Study:
         header, journal = folder / "study.json", folder / "study.journal"
         if header.exists():
             check_format(json.loads(header.read_bytes()).get("format"), FORMAT, f"The study in {folder}")
+        began = created(folder) if header.exists() else datetime.now(UTC).isoformat()
         spec = plan.spec.model_dump(mode="json", exclude_unset=True)
-        write_whole(header, json.dumps({"format": FORMAT, "fingerprints": plan.fingerprints, "spec": spec}).encode())
+        about = {"format": FORMAT, "created": began, "fingerprints": plan.fingerprints, "spec": spec}
+        write_whole(header, json.dumps(about).encode())
         with journal.open("a+b") as file:  # a crash in mid-write leaves half a line
             file.seek(0)
             file.truncate(file.read().rfind(b"\n") + 1)
-        self._storage = _storage(folder)
-        if not self._storage.get_all_studies():
-            directions = [optuna.study.StudyDirection.MAXIMIZE] * len(plan.spec.search.objective)
-            self._storage.create_new_study(directions, plan.spec.name)
-        self.trials = _trials(self._storage)
+        storage, directions = _storage(folder), ["maximize"] * len(plan.spec.search.objective)
+        self._optuna = _load(storage) or optuna.create_study(
+            storage=storage, sampler=RandomSampler(), study_name=plan.spec.name, directions=directions
+        )
+        self.trials = _trials(self._optuna)
 
     def start(self, trial: Trial) -> None:
         params, domains = distributions(self.plan.groups[trial.group].space, trial)
@@ -76,13 +83,13 @@ class Study:
             distributions={prefix + name: domain for name, domain in domains.items()},
             user_attrs={"trial": trial.model_dump(mode="json")},
         )
-        self._storage.create_new_trial(0, template)
+        self._optuna.add_trial(template)  # one write, where `ask` would take one for each parameter
         self.trials.append(trial)
 
     def end(self, trial: Trial) -> None:
-        self._storage.set_trial_user_attr(trial.number, "trial", trial.model_dump(mode="json"))
+        optuna.Trial(self._optuna, trial.number).set_user_attr("trial", trial.model_dump(mode="json"))
         values = trial.objectives(list(self.plan.spec.search.objective)) if trial.state == "complete" else None
-        self._storage.set_trial_state_values(trial.number, STATES[trial.state], values)
+        self._optuna.tell(trial.number, values, STATES[trial.state])
 
 
 @contextmanager
@@ -90,11 +97,7 @@ def open_study(workspace: Workspace, plan: Plan) -> Iterator[Study]:
     """The plan's study, new or resumed, held against any other driver."""
     folder = workspace.study_folder(plan.spec.name, plan.identity)
     folder.mkdir(parents=True, exist_ok=True)
-    try:
-        held = FileLock(folder / "driver.lock").acquire(blocking=False)
-    except Timeout:
-        raise UserError(f"Another hsitune is running the study {plan.spec.name}. Wait for it, or stop it.") from None
-    with held:
+    with holding_study(folder):
         yield Study(folder, plan)
 
 

@@ -6,13 +6,12 @@ import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hsitune.cluster.connection import connected
 from hsitune.data.splits.split import digest
 from hsitune.errors import UserError
 from hsitune.files import write_whole
-from hsitune.pipeline.model import Model
 from hsitune.report.html.notebook import ShownResult
 from hsitune.report.terminal.progress import Display
 from hsitune.search.explain import log_report
@@ -21,13 +20,9 @@ from hsitune.search.searching import search_on
 from hsitune.spec.plan import Plan, make_plan
 from hsitune.study.preview import save_preview
 from hsitune.study.result import Result
-from hsitune.study.stored import read_result
-from hsitune.tracking.server import outside_uri
+from hsitune.study.stored import created, save_result
 from hsitune.tracking.tracker import Tracker
 from hsitune.workspace import Workspace
-
-if TYPE_CHECKING:
-    from hsitune.tracking.runs import StudyRuns
 
 
 def run(
@@ -55,28 +50,46 @@ def run(
         )
     search, folder = plan.spec.search, home.study_folder(plan.spec.name, plan.identity)
     # `finished` holds the request that the stored result answers.
-    request = [search.trials, search.seconds, plan.ensemble, search.final_fit, trial, digest(outside_uri() or "")]
-    finished, stamp = folder / "finished", json.dumps(request).encode()
-    if finished.exists() and finished.read_bytes() == stamp and (result := read_result(folder)):
-        display.say("This study has finished. Raise search.trials or search.time to extend it.")
-        return ShownResult.of(result, read_trials(folder))
+    budget, finished = [search.trials, search.seconds], folder / "finished"
+    request = [*budget, plan.ensemble, search.final_fit, trial]
+    answered = json.loads(finished.read_bytes())[: len(request)] if finished.exists() else []
+    if answered == request:
+        from hsitune.tracking.winners import still_registered
+
+        if result := still_registered(home, plan, folder, display.say):
+            display.say("This study has finished. Raise search.trials or search.time to extend it.")
+            return ShownResult.of(result, read_trials(folder))
 
     with _explaining_full_disk(home), ExitStack() as ray:
         cluster = ray.enter_context(connected(address, search.resources))
         home.create()
-        with open_study(home, plan) as study, _tracking(home, study, display) as tracker:
-            finished.unlink(missing_ok=True)
+        with open_study(home, plan) as study, _tracking(home, study, display, bool(answered)) as tracker:
+            if more := answered[: len(budget)] != budget:
+                finished.unlink(missing_ok=True)
             save_preview(plan, folder)
-            result, model, key = search_on(home, study, cluster, tracker, display, trial)
+            result, model, fit = search_on(home, study, cluster, tracker, display, trial, more)
             ray.close()
-            tracker.finish(lambda runs: _register(home, plan, runs, result, model, key))
-            write_whole(folder / "result.json", result.model_dump_json().encode())
-            log_report(folder, result, study.trials, model, display.say)
-            write_whole(finished, stamp)
+            from hsitune.tracking.winners import legend_of, register
+
+            # A study that is deleted and run again has its old id, but not its old models.
+            key = "-".join([fit, *([digest(began)[:6]] if (began := created(folder)) else []), legend_of(model)])
+            _name_classes(result, plan)
+            finished.unlink(missing_ok=True)
+            save_result(folder, result, key)
+            version = tracker.finish(lambda runs: register(runs, plan, result, study.trials, model, key))
+            log_report(folder, result, study.trials, model, version, display.say)
+            write_whole(finished, json.dumps(request).encode())
             for path in study.store.glob("refit-*"):  # the winner's may serve again when the study is extended
                 if int(path.name.split("-")[1]) not in result.best.members:
                     path.unlink()
     return ShownResult.of(result, study.trials)
+
+
+def _name_classes(result: Result, plan: Plan) -> None:
+    """A score that was stored has the names of its day."""
+    for scores in (result.test, *(tested.test for tested in result.comparison)):
+        for row in scores.classes:
+            row.name = plan.labels.names.get(row.id, "")
 
 
 @contextmanager
@@ -95,8 +108,8 @@ def _explaining_full_disk(home: Workspace) -> Iterator[None]:
 
 
 @contextmanager
-def _tracking(home: Workspace, study: Study, display: Display) -> Iterator[Tracker]:
-    tracker = Tracker(home, study.plan.spec.name, study.plan.identity, display.say)
+def _tracking(home: Workspace, study: Study, display: Display, had_runs: bool) -> Iterator[Tracker]:
+    tracker = Tracker(home, study.folder, display.say, had_runs)
     for trial in study.trials:
         if trial.state != "running":
             tracker.log(trial)
@@ -105,12 +118,3 @@ def _tracking(home: Workspace, study: Study, display: Display) -> Iterator[Track
     except BaseException as error:
         tracker.abandon("FAILED" if isinstance(error, Exception) else "KILLED")
         raise
-
-
-def _register(home: Workspace, plan: Plan, runs: "StudyRuns", result: Result, model: Model, key: str) -> None:
-    from hsitune.tracking.registry import register_winner
-
-    basis = digest(plan.survey.digest, plan.splits[0].validation)
-    result.promotion = register_winner(home, runs, model, result, key, basis)
-    result.model = f"models:/{result.name}/{result.promotion.version}"
-    runs.log_result(result)

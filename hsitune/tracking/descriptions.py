@@ -2,6 +2,7 @@
 
 import json
 import platform
+import re
 import textwrap
 from collections.abc import Iterable
 from importlib.metadata import version
@@ -9,9 +10,13 @@ from pathlib import Path
 
 from mlflow.entities import Dataset, DatasetInput, InputTag
 
+from hsitune.data.splits.split import digest
 from hsitune.study.preview import Preview
 from hsitune.tracking.pyfunc import REQUIREMENTS
 from hsitune.version import VERSION
+
+LONGEST = 5000  # characters in a description
+_OURS = re.compile(r"<!-- hsitune (\w+) -->\n\n(.*?)\n\n<!-- end -->", re.DOTALL)
 
 
 def verbatim(text: str) -> str:
@@ -21,7 +26,14 @@ def verbatim(text: str) -> str:
 
 def describe_lines(lines: Iterable[tuple[str, str]]) -> str:
     wrapped = (textwrap.fill(f"{heading:<11}{text}", 100, subsequent_indent=" " * 11) for heading, text in lines)
-    return verbatim("\n".join(wrapped)[:4000])
+    return verbatim("\n".join(wrapped)[:3000])
+
+
+def rewritten(description: str, text: str) -> str:
+    """With `text` in place of what hsitune last wrote. Whatever a person has typed, even within that, stays."""
+    theirs = _OURS.sub(lambda ours: "" if digest(ours[2]) == ours[1] else ours[2], description).strip("\n")
+    whole = f"{theirs}\n\n<!-- hsitune {digest(text)} -->\n\n{text}\n\n<!-- end -->".lstrip("\n")
+    return whole if len(whole) <= LONGEST else description
 
 
 def provenance(preview: Preview | None) -> dict[str, str]:

@@ -1,153 +1,149 @@
 """A study's MLflow runs: a parent, and a child for each finished trial."""
 
-import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
+from statistics import fmean
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, Run, RunTag, ViewType
+from mlflow.entities import Metric, Param, Run, RunTag
 
-from hsitune.report.comparison import exports
-from hsitune.report.front import pareto_table
-from hsitune.report.terminal.summary import summary_lines
-from hsitune.study.preview import Preview, as_yaml, read_preview
-from hsitune.study.result import Result
+from hsitune.study.preview import as_yaml, read_preview
+from hsitune.study.stored import created
 from hsitune.study.trials import Trial
-from hsitune.tracking.descriptions import dataset, describe_lines, provenance, verbatim
-from hsitune.tracking.location import artifact_root
-from hsitune.tracking.server import connect, outside_uri
+from hsitune.tracking.descriptions import dataset, provenance, verbatim
+from hsitune.tracking.experiments import open_experiment, study_runs
+from hsitune.tracking.overrides import one_transaction
+from hsitune.tracking.server import connect, if_there, outside_uri
 from hsitune.training.metrics import SCORES
 from hsitune.workspace import Workspace
 
 STATUS = {"complete": "FINISHED", "pruned": "KILLED", "failed": "FAILED"}
 BATCH = 900
-KIND = {"mlflow.experimentKind": "custom_model_development"}  # or the UI opens on its pages for language models
+NOTE = "mlflow.note.content"
 
 
 class StudyRuns:
-    """Opening finds the runs that an earlier attempt left, so that no trial is logged twice."""
+    """Opening finds the runs that an earlier attempt left, so that no trial is logged twice, nor a deleted one again."""
 
-    def __init__(self, workspace: Workspace, name: str, study: str) -> None:
-        self.client: MlflowClient = connect(workspace)
-        self.study = study
-        self.preview = read_preview(workspace.study_folder(name, study))
-        self.experiment = self._open_experiment(workspace, name)
-        self.runs: dict[int, str] = {}
-        self.logged: set[int] = set()
-        parent = None
-        for run in self._existing():
-            if "hsitune.trial" not in run.data.tags:
-                parent = run
-                continue
-            self.runs[number := int(run.data.tags["hsitune.trial"])] = run.info.run_id
-            if run.info.status != "RUNNING" or run.info.lifecycle_stage == "deleted":
-                self.logged.add(number)
-        tags = {"hsitune.study": study, "hsitune.role": "study"}
-        parent = parent or self.client.create_run(self.experiment, tags=tags, run_name=f"{name} {study}")
-        self.parent: str = parent.info.run_id
-        if parent.info.lifecycle_stage == "deleted":
-            self.client.restore_run(self.parent)
+    def __init__(self, workspace: Workspace, folder: Path, say: Callable[[str], None], had_runs: bool = False) -> None:
+        self.workspace, self.folder, self.client = workspace, folder, connect(workspace)
+        self.preview = read_preview(folder)
+        self.title = f"{folder.parent.name} {folder.name}"
+        self._tags = {"hsitune.study": folder.name} | ({"hsitune.created": began} if (began := created(folder)) else {})
+        existing = study_runs(self.client, folder)
+        parent = next((run for run in existing if run.data.tags.get("hsitune.role") == "study"), None)
+        if existing:
+            self.experiment: str = (parent or existing[0]).info.experiment_id
+        else:
+            self.experiment, news = open_experiment(self.client, workspace, folder.parent.name)
+            if had_runs:
+                news = f"{news or 'MLflow no longer has the runs of this study.'} Its trials are logged again."
+            if news:
+                say(news)
+        self.client.set_experiment_tag(self.experiment, "hsitune.name", folder.parent.name)
+        if existing and not (parent and is_active(parent)):
+            say("The study's run was deleted in MLflow. It is back, to hold the study; deleted trials stay deleted.")
+        if parent and not is_active(parent):
+            self.client.restore_run(parent.info.run_id)
+        self.parent: str = parent.info.run_id if parent else self.start_run("study")
         self.client.update_run(self.parent, "RUNNING")
-        if self.preview:
-            self._describe(self.preview)
+        self.describe(self.parent)
 
-    def _describe(self, preview: Preview) -> None:
+        self.runs: dict[int, str] = {}
+        self.logged = set(range(int(parent.data.tags.get("hsitune.trials", 0)) if parent else 0))  # purged ones too
+        for run in existing:
+            if run.info.experiment_id == self.experiment and "hsitune.trial" in run.data.tags:
+                self.runs[number := int(run.data.tags["hsitune.trial"])] = run.info.run_id
+                if run.info.status != "RUNNING" or not is_active(run):
+                    self.logged.add(number)
+                if is_active(run) and run.data.tags.get("mlflow.parentRunId") != self.parent:
+                    self.client.set_tag(run.info.run_id, "mlflow.parentRunId", self.parent)
+
+    @property
+    def deleted(self) -> bool:
+        """Whether the study's run has been, by itself or with its experiment, since this was opened."""
+        return not is_active(if_there(self.client.get_run, self.parent))
+
+    def start_run(self, role: str) -> str:
+        tags = self._tags | {"hsitune.role": role}
+        return self.client.create_run(self.experiment, tags=tags, run_name=self.title).info.run_id
+
+    def describe(self, run: str) -> None:
         """MLflow's parameters cannot change, so they hold only what a study cannot change either."""
+        if not (preview := self.preview):
+            return
         search = preview.spec["search"]
         params = {"search.objective": ", ".join(search["objective"]), "search.sampler": search["sampler"]}
         params |= {f"split.{name}": str(preview.split[name]) for name in ("train", "validation", "test", "folds")}
         tags = provenance(preview) | {"split.protocol": preview.spec["split"]["protocol"]}
-        self._log(self.parent, [], params, tags)
-        self.client.log_inputs(self.parent, [dataset(preview)])
-        self.client.log_text(self.parent, as_yaml(preview.spec), "spec.yaml")
+        listed = [Param(*pair) for pair in params.items()], [RunTag(*pair) for pair in tags.items()]
+        self.client.log_batch(run, [], *listed, synchronous=True)
+        self.client.log_inputs(run, [dataset(preview)])
+        self.client.log_text(run, as_yaml(preview.spec), "spec.yaml")
 
-    def _open_experiment(self, workspace: Workspace, name: str) -> str:
-        if (experiment := self.client.get_experiment_by_name(name)) is None:
-            location = None if outside_uri() else artifact_root(workspace)
-            return self.client.create_experiment(name, location, KIND)
-        if experiment.lifecycle_stage == "deleted":
-            self.client.restore_experiment(experiment.experiment_id)
-        return experiment.experiment_id
+    def log_trials(self, trials: Sequence[Trial]) -> None:
+        """If this fails, open the runs anew."""
+        by_call = outside_uri() or self.runs.keys() - self.logged  # a run that was left half written is finished so
+        with nullcontext(self.client) if by_call else one_transaction(self.client, self.experiment) as client:
+            for trial in trials:
+                if trial.number not in self.logged:
+                    self._log_trial(client, trial)
 
-    def _existing(self) -> list[Run]:
-        runs: list[Run] = []
-        query, token = f"tags.`hsitune.study` = '{self.study}'", None
-        while True:
-            page = self.client.search_runs([self.experiment], query, ViewType.ALL, page_token=token)
-            runs += page
-            if not (token := page.token):
-                return runs
-
-    def log_trial(self, trial: Trial) -> None:
-        if trial.number in self.logged:
-            return
+    def _log_trial(self, client: MlflowClient, trial: Trial) -> None:
         start, end = int(trial.started * 1000), int((trial.started + trial.seconds) * 1000)
         if trial.number not in self.runs:
-            tags = {
+            tags = self._tags | {
                 "mlflow.parentRunId": self.parent,
-                "hsitune.study": self.study,
                 "hsitune.trial": str(trial.number),
                 "hsitune.node": trial.node,
                 "hsitune.state": trial.state,
             }
             if trial.reason:
-                tags["hsitune.reason"] = trial.reason[:4000]
-                tags["mlflow.note.content"] = verbatim(trial.reason)[:4000]
+                tags |= {"hsitune.reason": trial.reason[:4000], NOTE: verbatim(trial.reason)[:4000]}
             name = f"{trial.number}: {trial.stages}"
             if group := self.preview and self.preview.group_title(trial.group)[:150]:
                 tags["hsitune.group"], name = group, f"{name} ({group})"
-            run = self.client.create_run(self.experiment, start, tags, name)
-            self.runs[trial.number] = run.info.run_id
-        progress = trial.progress
-        values = {f"validation_{name}": value for name, value in trial.scores.items()} | progress.costs
+            self.runs[trial.number] = client.create_run(self.experiment, start, tags, name).info.run_id
+        values = {f"validation_{name}": value for name, value in trial.scores.items()} | trial.progress.costs
+        if curves := _by_epoch(trial):
+            values["best_epoch"] = trial.progress.epoch
         metrics = [Metric(name, value, end, 0) for name, value in values.items()]
-        if progress.steps > 1:
-            metrics.append(Metric("best_epoch", progress.epoch, end, 0))
-            for name in ("loss", "brier", *SCORES):
-                points = enumerate(progress.curves.get(name, ()), 1)
-                metrics += [Metric(f"curve/{name}", value, end, step) for step, value in points]
-        self._log(self.runs[trial.number], metrics, trial.params)
-        self.client.set_terminated(self.runs[trial.number], STATUS[trial.state], end)
+        for name, curve in curves.items():
+            metrics += [Metric(f"curve/{name}", value, end, epoch) for epoch, value in enumerate(curve, 1)]
+        params = [Param(name, str(value)) for name, value in trial.params.items()]
+        for first in range(0, max(1, len(metrics)), BATCH):
+            batch = metrics[first : first + BATCH]
+            client.log_batch(self.runs[trial.number], batch, [] if first else params, synchronous=True)
+        client.set_terminated(self.runs[trial.number], STATUS[trial.state], end)
         self.logged.add(trial.number)
 
-    def log_result(self, result: Result) -> None:
-        values = {f"test_{name}": getattr(result.test, name) for name in SCORES}
-        values |= {f"test_recall/class_{row.id}": row.recall for row in result.test.classes if row.pixels}
-        values |= {f"best_validation_{name}": value for name, value in result.best.validation.items()}
-        values |= {"overlap": result.split.overlap, "position_only_oa": result.split.position_only_oa}
-        tags = {"mlflow.note.content": describe_lines(summary_lines(result)), "hsitune.model": result.model}
-        now, step = int(time.time() * 1000), sum(result.trials.model_dump().values())
-        self._log(self.parent, [Metric(name, value, now, step) for name, value in values.items()], {}, tags)
-        self.client.log_text(self.parent, result.model_dump_json(indent=2), "result.json")
-        for suffix, text in exports(result).items() if result.comparison else ():
-            self.client.log_text(self.parent, text, f"comparison{suffix}")
-        if result.pareto:
-            self.client.log_text(self.parent, pareto_table(result).csv(), "pareto.csv")
-
-    def _log(
-        self, run: str, metrics: list[Metric], params: Mapping[str, Any], tags: Mapping[str, str] | None = None
-    ) -> None:
-        if tags:
-            self.client.log_batch(run, tags=[RunTag(*pair) for pair in tags.items()], synchronous=True)
-        for start in range(0, max(1, len(metrics)), BATCH):
-            listed = [] if start else [Param(name, str(value)) for name, value in params.items()]
-            self.client.log_batch(run, metrics[start : start + BATCH], listed, synchronous=True)
-
     def close(self, status: str) -> None:
+        if status == "FINISHED":
+            self.client.set_tag(self.parent, "hsitune.trials", len(self.logged))
         self.client.set_terminated(self.parent, status)
 
 
-def log_files(workspace: Workspace, name: str, study: str, files: Mapping[str, bytes]) -> None:
-    """Put files on a study's parent run, if it has one, and change nothing else."""
-    client = connect(workspace)
-    if (experiment := client.get_experiment_by_name(name)) is None:
-        return
-    query = f"tags.`hsitune.study` = '{study}' and tags.`hsitune.role` = 'study'"
-    for parent in client.search_runs([experiment.experiment_id], query):
-        with TemporaryDirectory() as scratch:
-            for path, content in files.items():
-                (file := Path(scratch, path)).parent.mkdir(exist_ok=True)
-                file.write_bytes(content)
-            client.log_artifacts(parent.info.run_id, scratch)
+def is_active(run: Run | None) -> bool:
+    return run is not None and run.info.lifecycle_stage == "active"
+
+
+def _by_epoch(trial: Trial) -> dict[str, list[float]]:
+    """Over the folds that ran to their end, or else the first so far. A fold's scores take in those before it."""
+    epochs, curves = trial.params.get("model.epochs", 1), {}
+    for name, steps in trial.progress.curves.items() if epochs > 1 else ():
+        folds = [steps[first : first + epochs] for first in range(0, max(1, len(steps) - epochs + 1), epochs)]
+        if name == "loss":
+            curves[name] = list(map(fmean, zip(*folds, strict=True)))
+        elif name in ("brier", *SCORES):
+            curves[name] = folds[-1]
+    return curves
+
+
+def log_files(client: MlflowClient, run: str, files: Mapping[str, bytes]) -> None:
+    with TemporaryDirectory() as scratch:
+        for path, content in files.items():
+            (file := Path(scratch, path)).parent.mkdir(exist_ok=True)
+            file.write_bytes(content)
+        client.log_artifacts(run, scratch)

@@ -2,9 +2,9 @@
 
 import threading
 import time
-from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from hsitune.errors import UserError
@@ -27,9 +27,10 @@ Answer = TypeVar("Answer")
 class Tracker:
     """After a failure it reads back what the server holds, so that a call whose answer was lost is not made twice."""
 
-    def __init__(self, workspace: Workspace, name: str, study: str, say: Callable[[str], None]) -> None:
-        self._key, self._say = (workspace, name, study), say
-        self._waiting: deque[Trial] = deque()
+    def __init__(self, workspace: Workspace, folder: Path, say: Callable[[str], None], had_runs: bool = False) -> None:
+        self._workspace, self._folder, self._say, self._had_runs = workspace, folder, say, had_runs
+        self._trials: list[Trial] = []
+        self._done = 0  # of those, since the runs were opened
         self._runs: StudyRuns | None = None
         self._failing = False
         self._wake, self._closing = threading.Event(), threading.Event()
@@ -40,7 +41,7 @@ class Tracker:
         self._thread.start()
 
     def log(self, trial: Trial) -> None:
-        self._waiting.append(trial)
+        self._trials.append(trial)
         self._wake.set()
 
     def finish(self, last: Callable[["StudyRuns"], Answer]) -> Answer:
@@ -88,24 +89,28 @@ class Tracker:
         if self._thread.is_alive():
             self._thread.join(timeout)
 
-    def _attempt(self, then: Callable[["StudyRuns"], Answer]) -> Answer:
-        from hsitune.tracking.batch import together
+    def _open(self) -> "StudyRuns":
         from hsitune.tracking.runs import StudyRuns
 
-        try:
-            self._runs = runs = self._runs or StudyRuns(*self._key)
-            while self._waiting:
-                count = min(len(self._waiting), BATCH)
-                with together(runs):
-                    for place in range(count):
-                        runs.log_trial(self._waiting[place])
-                for _ in range(count):
-                    self._waiting.popleft()
-            return then(runs)
-        except Exception as error:
-            if describe_failure(error):
+        if not self._runs or self._runs.deleted:
+            self._runs, self._done = StudyRuns(self._workspace, self._folder, self._say, self._had_runs), 0
+            self._had_runs = True
+        return self._runs
+
+    def _attempt(self, then: Callable[["StudyRuns"], Answer]) -> Answer:
+        while True:
+            runs = self._open()
+            try:
+                while batch := self._trials[self._done : self._done + BATCH]:
+                    runs.log_trials(batch)
+                    self._done += len(batch)
+                return then(runs)
+            except Exception as error:
+                if not describe_failure(error):
+                    raise
                 self._runs = None
-            raise
+                if is_outage(error) or not runs.deleted:
+                    raise
 
     def _work(self) -> None:
         while True:

@@ -11,8 +11,8 @@ from hsitune.study.trials import Trial
 from hsitune.training.metrics import SCORES
 
 
-def describe_study(folder: Path, trials: list[Trial]) -> dict[str, Any]:
-    """The scores and the model are those of the last time that it finished, if it ever did."""
+def describe_study(folder: Path, trials: list[Trial], model: str | None) -> dict[str, Any]:
+    """The scores are those of the last time that it finished, if it ever did."""
     result, states = read_result(folder), Counter(trial.state for trial in trials)
     worked = datetime.fromtimestamp((folder / "study.journal").stat().st_mtime).astimezone()
     return {
@@ -23,7 +23,7 @@ def describe_study(folder: Path, trials: list[Trial]) -> dict[str, Any]:
         "trials": {state: states[state] for state in ("complete", "pruned", "failed")},
         "validation": {name: result.best.validation[name] for name in SCORES} if result else {},
         "test": {name: getattr(result.test, name) for name in SCORES} if result else {},
-        "model": result.model if result else None,
+        "model": model,
     }
 
 
@@ -43,7 +43,9 @@ def listing_tables(studies: list[dict[str, Any]], versions: list[dict[str, Any]]
     version_rows: list[list[Cell]] = [
         [
             *(row["name"], row["version"], ", ".join(row["aliases"]), row["study"], *_scores(row)),
-            row["setting"] + ", refitted on every label after the test" * (row["final_fit"] == "all"),
+            row["setting"]
+            + ", refitted on every label after the test" * (row["final_fit"] == "all")
+            + " (its files are gone)" * (not row["has_files"]),
         ]
         for row in versions
     ]

@@ -1,5 +1,6 @@
 """The closing words of `hsitune run`."""
 
+import os
 import shlex
 from pathlib import Path
 
@@ -116,8 +117,9 @@ def summary_lines(result: Result) -> list[tuple[str, str]]:
             f"Position alone scores {split.position_only_oa:.1%}.",
         ),
     ]
-    if result.promotion:
-        lines.append(("Model", f"{result.model} is the {result.promotion.alias}: {result.promotion.reason}"))
+    if promotion := result.promotion:
+        role = f"the {promotion.alias}" if promotion.alias else "not the champion"
+        lines.append(("Model", f"{result.model} is {role}" + (f": {promotion.reason}" if promotion.reason else ".")))
     if result.refitted:
         lines.append(("Note", "It was then refitted on every label. The test score is from before that refit."))
     return lines + [("Note", text) for text in result.advice]
@@ -137,15 +139,19 @@ def print_summary(result: Result, console: Console) -> None:
         console.print(pareto_table(result).rich())
     for heading, text in summary_lines(result):
         console.print(f"{heading:<11}{text}", soft_wrap=True)
+    console.print(
+        f"{'Study':<11}{result.study}" + f", in MLflow at {result.address}" * bool(result.address), soft_wrap=True
+    )
     steps: list[tuple[object, ...]] = [
         ("predict", result.model, "CUBE", "-o", "map.tif"),
-        ("report", result.name, "-o", "report.html"),
-        ("ui",),
+        ("report", result.model, "-o", "report.html"),
     ]
+    if not os.environ.get("MLFLOW_TRACKING_URI", "").startswith("http"):  # a server has its own
+        steps.append(("ui",))
     if result.promotion and result.promotion.alias != "champion":
         steps.append(("promote", result.name, result.promotion.version))
     if result.comparison:
-        steps.append(("table", result.name, "-o", "table.tex"))
+        steps.append(("table", result.model, "-o", "table.tex"))
     if others := [point.trial for point in result.pareto if point.trial != result.best.trial]:
         steps.append(("run", "SPEC", "--trial", others[0]))
     console.print("\nNext:")

@@ -1,0 +1,95 @@
+"""Which version a name stands for."""
+
+import json
+
+import numpy as np
+
+from hsitune.data.image import Pixels
+from hsitune.data.splits.split import digest
+from hsitune.spec.plan import Plan
+from hsitune.study.preview import read_preview
+from hsitune.study.result import Promotion
+from hsitune.tracking.registry import Registry, Version
+
+CROWNED = "hsitune.crowned"  # on a model: the version that a search made its champion. Any other is a person's choice
+
+
+def grounds(plan: Plan) -> dict[str, str]:
+    """Tags for what a version is made from. Only scores on the same basis can be compared."""
+    labels, wavelengths = plan.labels, plan.survey.sensor.wavelengths
+    return {
+        "hsitune.basis": digest(plan.survey.digest, plan.splits[0].validation),
+        "hsitune.cubes": digest(repr([(data.scene, data.cube) for data in plan.spec.data])),
+        "hsitune.labels": digest(Pixels.of(labels.ids), json.dumps([sorted(labels.names.items()), wavelengths])),
+    }
+
+
+def contest(registry: Registry, version: Version, objective: str, new: bool) -> Promotion:
+    """Make it the champion if it has earned that. Only a `new` version can displace a person's choice."""
+    if (champion := registry.champion(version.name)) is None:
+        wins, reason, chosen = True, "there was none before.", False
+    else:
+        tags = registry.client.get_registered_model(version.name).tags
+        chosen = tags.get(CROWNED, "1") != str(champion.number)
+        if champion.number == version.number:
+            return Promotion(version=version.number, alias="champion", reason="it already was.")
+        wins, reason = _verdict(registry, version, champion, objective, chosen, new)
+        chosen &= _fit(version) == _fit(champion)  # the choice was of the model, which lives on
+    if wins:
+        set_alias(registry, version, "champion", chosen)
+    elif new:
+        set_alias(registry, version, "challenger")
+    alias = "champion" if wins else "challenger" if new or "challenger" in version.aliases else ""
+    return Promotion(version=version.number, alias=alias, reason=reason)
+
+
+def _fit(version: Version) -> str:
+    """Versions of one fit differ only in their names, colours and wavelengths."""
+    return version.tags.get("hsitune.fit", version.key)
+
+
+def _verdict(
+    registry: Registry, version: Version, champion: Version, objective: str, chosen: bool, new: bool
+) -> tuple[bool, str]:
+    other = f"version {champion.number}"
+    if not registry.has_files(champion):
+        return True, f"the files of {other} are gone."
+    if chosen and not new:
+        return False, f"{other} was made the champion by hand."
+    if _fit(champion) == _fit(version):
+        return True, f"it is the model of {other}, brought up to date."
+    if _outdated(registry, champion, version):
+        changed = "labels or wavelengths that have since changed"
+        if chosen:
+            return False, f"{other} was made the champion by hand, though it is from {changed}."
+        return True, f"{other} is from {changed}."
+    if champion.tags.get("hsitune.basis") != version.tags["hsitune.basis"]:
+        return False, f"the champion, {other}, was scored on other data or validation pixels."
+    ours, theirs = (each.scores("validation")[objective] for each in (version, champion))
+    verb = "beats" if ours > theirs else "does not beat"
+    return ours > theirs, f"its validation {objective} of {ours:.2%} {verb} {other}'s {theirs:.2%}."
+
+
+def _outdated(registry: Registry, champion: Version, version: Version) -> bool:
+    """Whether it is of the same scene, by its values or its files, as that was labelled before."""
+    ours, theirs = version.tags, champion.tags
+    if "hsitune.labels" in ours.keys() & theirs.keys():
+        same_scene = any(ours[tag] == theirs[tag] for tag in ("data.digest", "hsitune.cubes"))
+        return same_scene and ours["hsitune.labels"] != theirs["hsitune.labels"]
+    # Release 0.1.0 tagged neither, but its study has a small picture of the labels.
+    now, then = (read_preview(registry.workspace.study_folder(*each.study)) for each in (version, champion))
+    return bool(now and then and now.shape == then.shape and not np.array_equal(now.labels, then.labels))
+
+
+def set_alias(registry: Registry, version: Version, alias: str, chosen: bool = False) -> None:
+    client, name, number = registry.client, version.name, str(version.number)
+    client.set_registered_model_alias(name, alias, number)
+    if alias == "champion":
+        client.set_registered_model_tag(name, CROWNED, "none" if chosen else number)
+        if "challenger" in version.aliases:
+            client.delete_registered_model_alias(name, "challenger")
+
+
+def promote(registry: Registry, name: str, number: int) -> None:
+    registry.require_files(version := registry.find(f"{name}/{number}"))
+    set_alias(registry, version, "champion", chosen=True)
