@@ -14,7 +14,7 @@ SHARED = Path(__file__).parents[2] / "shared" / "data"
 @pytest.fixture(autouse=True)
 def own_settings(monkeypatch, tmp_path):
     monkeypatch.setenv("HSITUNE_CACHE", str(tmp_path / "cache"))
-    for name in ("MLFLOW_TRACKING_URI", "HSITUNE_WORKSPACE", "RAY_ADDRESS"):
+    for name in ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "HSITUNE_WORKSPACE", "RAY_ADDRESS"):
         monkeypatch.delenv(name, raising=False)
 
 
@@ -92,3 +92,11 @@ def save_spec(tmp_path):
         return tmp_path / name
 
     return save
+
+
+@pytest.fixture
+def no_ray(monkeypatch):
+    """Searches run their trials in this process, one at a time. All else is as in a real run."""
+    from tests.search.in_process import replace_ray
+
+    replace_ray(monkeypatch)

@@ -10,6 +10,7 @@ from hsitune.spec.plan import Plan
 from hsitune.study.preview import read_preview
 from hsitune.study.result import Promotion
 from hsitune.tracking.registry import Registry, Version
+from hsitune.tracking.server import outside_uri
 
 CROWNED = "hsitune.crowned"  # on a model: the version that a search made its champion. Any other is a person's choice
 
@@ -91,5 +92,7 @@ def set_alias(registry: Registry, version: Version, alias: str, chosen: bool = F
 
 
 def promote(registry: Registry, name: str, number: int) -> None:
+    if not outside_uri():
+        registry.workspace.require_writable()
     registry.require_files(version := registry.find(f"{name}/{number}"))
     set_alias(registry, version, "champion", chosen=True)
