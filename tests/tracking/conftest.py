@@ -26,7 +26,9 @@ def mlflow_server(tmp_path_factory, empty_database):
     store = f"sqlite:///{shutil.copy(empty_database / 'mlflow.db', folder)}"
     command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", store, "--workers", "1"]
     command += ["--artifacts-destination", folder / "served", "--host", "127.0.0.1", "--port", str(port)]
-    with serving(command, env=os.environ | SWITCHES | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}, cwd=folder) as up:
+    with serving(
+        command, env=os.environ | SWITCHES | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}, cwd=folder
+    ) as up:
         wait_for(lambda: answers(port), up)
         yield f"http://127.0.0.1:{port}", store
 
