@@ -12,6 +12,7 @@ from typing import Annotated
 import typer
 
 from hsitune.errors import UserError
+from hsitune.kernels.memory import keep_freed_memory
 from hsitune.version import VERSION
 
 app = typer.Typer(
@@ -43,6 +44,7 @@ def _options(
 def main() -> None:
     gc.set_threshold(100_000)  # at the default of 700, collecting takes a third of the time that imports do
     atexit.register(gc.freeze)  # and the last collection would take a second
+    keep_freed_memory()
     if isinstance(sys.stdout, io.TextIOWrapper):  # a class's name may lie outside the locale; stderr already copes
         sys.stdout.reconfigure(errors="replace")
     try:

@@ -81,9 +81,7 @@ def write_report(
             record.model = load(version.uri, home.root)
             record.preview = _as_known_to(record.model, record.preview)
     elif result:
-        note(
-            "This result has no registered version, so its model's bands are left out. Run its spec again to register it."
-        )
+        note("This result has no registered version. Run its spec again to register it.")
     if result:
         record.embedding = stored_embedding(folder, result)
         if record.model and not record.embedding:

@@ -68,7 +68,7 @@ class Study:
         with journal.open("a+b") as file:  # a crash in mid-write leaves half a line
             file.seek(0)
             file.truncate(file.read().rfind(b"\n") + 1)
-        storage, directions = _storage(folder), ["maximize"] * len(plan.spec.search.objective)
+        storage, directions = _storage(folder), [optuna.study.StudyDirection.MAXIMIZE] * len(plan.spec.search.objective)
         self._optuna = _load(storage) or optuna.create_study(
             storage=storage, sampler=RandomSampler(), study_name=plan.spec.name, directions=directions
         )

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from filelock import FileLock, Timeout
 
 from hsitune.data.splits.split import digest
@@ -51,8 +52,10 @@ def _read(path: Path) -> dict[str, Any] | None:
         return None
     stored = json.loads(path.read_bytes())
     check_format(stored.get("format"), FORMAT, f"The result in {path.parent}")
-    if "key" not in stored:  # as release 0.1.0 made it
-        stored["key"] = f"{digest(stored['study'], Finalist.model_validate(stored['best']).key)}-{stored['final_fit']}"
+    if "key" not in stored:  # as it was made before results held it
+        best = Finalist.model_validate(stored["best"])
+        fit = digest(stored["study"], np.array(best.members) if stored["format"] == 1 else best.key)
+        stored["key"] = f"{fit}-{stored['final_fit']}"
     return stored
 
 

@@ -79,7 +79,9 @@ def _outdated(registry: Registry, champion: Version, version: Version) -> bool:
         return same_scene and ours["hsitune.labels"] != theirs["hsitune.labels"]
     # Release 0.1.0 tagged neither, but its study has a small picture of the labels.
     now, then = (read_preview(registry.workspace.study_folder(*each.study)) for each in (version, champion))
-    return bool(now and then and now.shape == then.shape and not np.array_equal(now.labels, then.labels))
+    if not (now and then and now.shape == then.shape):
+        return False
+    return now.titles != then.titles or not np.array_equal(now.labels, then.labels)
 
 
 def set_alias(registry: Registry, version: Version, alias: str, chosen: bool = False) -> None:

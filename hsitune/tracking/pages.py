@@ -36,11 +36,9 @@ def _view(client: MlflowClient, experiment: str, name: str, save: bool, **view: 
 
 def winners_page(client: MlflowClient, experiment: str, save: bool = True) -> str:
     """Every study, the newest first, each with its trials folded under it."""
-    metrics = [f"metrics.`{name}`" for name in ("test_oa", "test_aa", "validation_oa")]
-    widths = {"attributes.`Run Name`": 420}
-    return _view(
-        client, experiment, "winners", save, selectedColumns=["attributes.`Models`", *metrics], columnWidths=widths
-    )
+    name, scores = "attributes.`Run Name`", [f"metrics.`{name}`" for name in ("test_oa", "test_aa")]
+    view = {"selectedColumns": scores, "columnOrder": [name, *scores], "columnWidths": {name: 400}}
+    return _view(client, experiment, "winners", save, **view)
 
 
 def ranking_page(client: MlflowClient, parent: Run, params: list[dict[str, Any]]) -> str:

@@ -25,7 +25,7 @@ NOTE = "mlflow.note.content"
 
 
 class StudyRuns:
-    """Opening finds the runs that an earlier attempt left, so that no trial is logged twice, nor a deleted one again."""
+    """Opening finds the runs that an earlier attempt left, so that no trial is logged twice, deleted or not."""
 
     def __init__(self, workspace: Workspace, folder: Path, say: Callable[[str], None], had_runs: bool = False) -> None:
         self.workspace, self.folder, self.client = workspace, folder, connect(workspace)

@@ -15,7 +15,7 @@ from ray.exceptions import OutOfMemoryError, RayActorError
 import hsitune
 from hsitune.cluster import dispatcher
 from hsitune.search.driver import Driver
-from hsitune.tracking import registry
+from hsitune.tracking import champion
 from hsitune.tracking.server import connect
 from hsitune.workspace import Workspace
 from tests.cluster import kills
@@ -65,7 +65,7 @@ def test_a_search_goes_on_after_each_kind_of_stop(tmp_path, empty_database, ray_
 
     probing.let_go()
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(registry, "_set_alias", stop)  # the version exists by then
+        patch.setattr(champion, "set_alias", stop)  # the version exists by then
         hsitune.run(probing.spec, probing.workspace)
 
     result = cli(*arguments).json

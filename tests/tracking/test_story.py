@@ -1,4 +1,4 @@
-"""A seeded user who runs, edits, promotes, deletes and moves. No output may disagree with what MLflow's client holds."""
+"""A seeded user who runs, edits, promotes, deletes and moves. No output may disagree with the registry."""
 
 import random
 import re

@@ -51,7 +51,6 @@ def test_the_top_row_is_the_winner_with_its_score_also_after_a_second_search(fie
         second = field.run()
         page = browse(address, "second")
         assert shows(row(page, 0), second) and shows(row(page, 1), first)
-        assert "#/models/field/versions/2" in page
 
         other = field.run(name="other")
         page = browse(other["address"].replace(":5000/", f":{port}/"), "other")
