@@ -1,7 +1,6 @@
 """Switches that stop Ray and MLflow from calling outside addresses. Both read them on import."""
 
 import os
-import sys
 
 SWITCHES = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -17,10 +16,3 @@ def silence_telemetry() -> None:
     """Set each switch that the user has not set."""
     for name, value in SWITCHES.items():
         os.environ.setdefault(name, value)
-
-
-def keep_ray_on_loopback() -> None:
-    """Otherwise Ray listens on every interface, and finds its address by aiming a socket at a public server."""
-    os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
-    if constants := sys.modules.get("ray._private.ray_constants"):
-        vars(constants)["ENABLE_RAY_CLUSTER"] = False

@@ -64,10 +64,10 @@ def run(
         cluster = ray.enter_context(connected(address, search.resources))
         home.create()
         with open_study(home, plan) as study, _tracking(home, study, display, bool(answered)) as tracker:
-            if answered[: len(budget)] != budget:
+            if more := answered[: len(budget)] != budget:
                 finished.unlink(missing_ok=True)
             save_preview(plan, folder)
-            result, model, fit = search_on(home, study, cluster, tracker, display, trial)
+            result, model, fit = search_on(home, study, cluster, tracker, display, trial, more)
             ray.close()
             from hsitune.tracking.winners import legend_of, register
 

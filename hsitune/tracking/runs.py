@@ -98,6 +98,7 @@ class StudyRuns:
                 "mlflow.parentRunId": self.parent,
                 "hsitune.trial": str(trial.number),
                 "hsitune.node": trial.node,
+                "hsitune.device": trial.device,
                 "hsitune.state": trial.state,
             }
             if trial.reason:

@@ -23,7 +23,7 @@ def outside_uri() -> str | None:
 
 
 def tracking_uri(workspace: Workspace) -> str:
-    return outside_uri() or f"sqlite:///{quote(str(workspace.database), safe='/: ')}"
+    return outside_uri() or f"sqlite:///{quote(workspace.database.as_posix(), safe='/: ')}"
 
 
 def registry_uri(workspace: Workspace) -> str:

@@ -24,7 +24,8 @@ class OwnStore(Shelf):
     stop = release
 
 
-def run_trials(driver, job, *_):
+def run_trials(dispatcher, folder):
+    driver, job = dispatcher.search, dispatcher.job
     while driver.has_work and (trial := driver.next_trial()):
         driver.started(trial)
         data = job.sets[driver.study.plan.groups[trial.group].split]
@@ -37,5 +38,5 @@ def run_trials(driver, job, *_):
 def replace_ray(patch):
     patch.setattr("hsitune.search.run.connected", lambda *_: nullcontext(Cluster([Node("here", 1, 0)], True)))
     patch.setattr("hsitune.cluster.store.Store.start", OwnStore)
-    patch.setattr("hsitune.search.tuning.run_trials", run_trials)
+    patch.setattr("hsitune.cluster.tuning.run_trials", run_trials)
     patch.setattr(worker, "_cache", Cache())

@@ -12,10 +12,10 @@ import numpy as np
 import pytest
 
 import hsitune
-from benchmarks import kills
 from hsitune.tracking import tracker
 from hsitune.tracking.server import connect
 from hsitune.workspace import Workspace
+from tests.cluster import kills
 from tests.cluster.probing import wait_for
 from tests.scenes import write_scene
 from tests.servers import answers, free_port, serving
