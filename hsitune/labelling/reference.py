@@ -17,7 +17,7 @@ from hsitune.data.labels import Labels, from_raster
 from hsitune.data.splits.split import scattered
 from hsitune.errors import UserError
 from hsitune.labelling.class_maps import ClassMap, pooled_names, pooled_sizes
-from hsitune.labelling.sheets import CLASS, OURS
+from hsitune.labelling.sheets import CLASS, is_own
 
 CLUMPED = 0.1  # of the checked pixels that chance would leave with an unchecked neighbour
 _TYPED_ID = re.compile(r"(?:class )?(\d{1,9})(?:\.0)?", re.I)  # in a column that also has names
@@ -97,7 +97,7 @@ def _filled(layer: Layer, name: str) -> list[bool]:
 
 def _answers(layer: Layer) -> list[str]:
     """The columns of a sample that a person has filled in."""
-    return [name for name in layer.fields if layer.distinct(name) and not OURS.fullmatch(name)]
+    return [name for name in layer.fields if layer.distinct(name) and not is_own(name)]
 
 
 def _shapes(file: File, layer: Layer, map_: ClassMap, class_field: str | None, convention: Convention) -> Labels:
@@ -105,7 +105,7 @@ def _shapes(file: File, layer: Layer, map_: ClassMap, class_field: str | None, c
     if "suggested" in ours and layer.distinct(ours["suggested"]):
         raise UserError(f"The points in {file} were picked for being doubtful. Draw a random set with hsitune sample.")
     if "mapped" in ours:
-        if class_field and OURS.fullmatch(class_field):
+        if class_field and is_own(class_field):
             raise UserError(f"The column {class_field} is the sample's own, and no reference. Fill in `{CLASS}`.")
         if not (answers := _answers(layer)):
             raise UserError(f"No point in {file} has a class yet. Fill in the column `{CLASS}`, and save the file.")

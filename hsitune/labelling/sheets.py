@@ -1,6 +1,5 @@
 """The files of points that the commands write for people to fill in."""
 
-import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -11,10 +10,15 @@ from hsitune.data.overwrite import refuse_overwriting
 from hsitune.errors import UserError
 
 CLASS = "class"  # the column that is left empty
-# The others. A Shapefile cuts their names to ten letters.
-OURS = re.compile(
-    r"id|image|row|column|longitude|latitude|x|y|reason|confidence|doubt|pixels|(mapped|suggested|given)(_\w*)?", re.I
-)
+_PLACES = {"id", "image", "row", "column", "longitude", "latitude", "x", "y"}
+_SAMPLE = _PLACES | {"mapped", "mapped_name", "mapped_nam"}  # a Shapefile cuts a name to ten letters
+_SUGGEST = _PLACES | {"suggested", "reason"}
+_AUDIT = _PLACES | {"label", "label_name", "suggested", "suggested_name", "probability", "pixels"}
+
+
+def is_own(column: str) -> bool:
+    """Whether `sample` writes it."""
+    return column.lower() in _SAMPLE
 
 
 def check_sheet(path: Path, inputs: Iterable[str]) -> None:
@@ -29,6 +33,7 @@ def check_sheet(path: Path, inputs: Iterable[str]) -> None:
 def _is_blank(path: Path) -> bool:
     with suppress(UserError), ogr.environment() as pyogrio:
         layer = vectors.read_layer(locate(path))
-        filled = [name for name in layer.fields if layer.distinct(name) and not OURS.fullmatch(name)]
-        return CLASS in layer.fields and not filled and len(pyogrio.list_layers(path)) == 1
+        filled = {name for name in layer.fields if layer.distinct(name)}
+        ours = CLASS in layer.fields and any(filled <= columns for columns in (_SAMPLE, _SUGGEST, _AUDIT))
+        return ours and len(pyogrio.list_layers(path)) == 1
     return False

@@ -1,13 +1,17 @@
 """What `hsitune sample`, `area`, `audit` and `suggest` print."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 from rich import box
 from rich.table import Table
 
 from hsitune.labelling.area import Areas, Interval
+from hsitune.labelling.audit import Audit
 from hsitune.labelling.places import Point
+
+SHOWN = 10  # of a list that is in a file too
 
 
 def _table(left: Sequence[str], right: Sequence[str], rows: Iterable[Iterable[object]]) -> Table:
@@ -52,3 +56,37 @@ def _span(areas: Areas) -> str:
 def area_headline(areas: Areas) -> str:
     (low, high), checked = areas.oa_interval, sum(row.checked for row in areas.classes)
     return f"OA {areas.oa:.1%} of the map's area ({_span(areas)} {low:.1%} to {high:.1%}), from {checked:,} pixels."
+
+
+def _point_table(points: list[Point], headings: Sequence[str], cells: Callable[[dict[str, Any]], list[str]]) -> Table:
+    """The first few."""
+    keys = ["image"] * bool(points[0].image) + ["row", "column"]
+    rows = ([*(getattr(point, key) for key in keys), *cells(point.about)] for point in points[:SHOWN])
+    return _table([*keys, *headings], (), rows)
+
+
+def suggestion_table(points: list[Point]) -> Table:
+    return _point_table(points, ["reason"], lambda about: [about["reason"]])
+
+
+def audit_parts(audit: Audit) -> list[Table | str]:
+    def title(id_: int) -> str:
+        return f"{id_} {audit.names.get(id_, '')}".strip()
+
+    def cells(about: dict[str, Any]) -> list[str]:
+        return [f"{about['pixels']:,}", title(about["label"]), f"{about['probability']:.0%}", title(about["suggested"])]
+
+    disputed = [point for point in audit.points if point.about["label"] != point.about["suggested"]]
+    parts: list[Table | str] = []
+    if disputed:
+        parts.append(_point_table(disputed, ["pixels", "label", "probability", "looks like"], cells))
+    parts.append(
+        f"Models that had not seen them dispute {len(disputed):,} of {len(audit.suspects):,} points or fields. They "
+        "err too: check the first ones on the ground or in a sharper image before changing any."
+    )
+    for pair in audit.pairs[:SHOWN]:
+        parts.append(
+            f"{' and '.join(map(title, pair.classes))} are hard to tell apart: on average {pair.confused:.0%} of one "
+            f"is taken for the other. Merging them would gain {100 * pair.gain:.1f} points of OA."
+        )
+    return [*parts, *audit.notes]

@@ -1,0 +1,183 @@
+"""Where new labels would teach a model most.
+
+Each point in turn is the one that resembles most of the doubtful ground that no label or earlier point resembles
+better. Ground that is like no labelled pixel gets points of its own, since a model can be sure of it and wrong.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from hsitune.data.appearance import Appearance
+from hsitune.data.fingerprints import fingerprints
+from hsitune.data.scene import Scene
+from hsitune.errors import UserError
+from hsitune.labelling.places import values_at
+from hsitune.pipeline.model import Model, Tile
+
+SEARCHED = 2**18  # pixels; of a larger scene, random squares that hold about as many
+SQUARE, MOST_ROUNDS = 64, 8  # their least side, and how often more are drawn where most are no-data
+RIVALS, POOL = 30, (600, 3000)  # candidates for each point, and the fewest and most in all
+SOME = 2000  # pixels that stand for a larger set
+APART = 2  # rows or columns within which a second point adds little
+FEWEST_STRANGE = 5  # pixels; fewer are glints
+STRANGEST = 5  # in steps of unfamiliarity, beyond which a pixel weighs no more
+_NONE_LEFT = "No pixel is left to suggest: each is labelled, no-data, or outside --within."
+
+
+@dataclass(frozen=True, eq=False)
+class _Ground:
+    """Some pixels, as the model sees them."""
+
+    places: np.ndarray  # pixels × (row, column)
+    spectra: np.ndarray
+    features: np.ndarray
+    probabilities: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __getitem__(self, index: np.ndarray) -> Self:
+        return type(self)(*(getattr(self, each.name)[index] for each in fields(self)))
+
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        return cls(*(np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(cls)))
+
+    @property
+    def doubt(self) -> np.ndarray:
+        """1 less the lead of the likeliest class."""
+        second, first = np.sort(self.probabilities)[:, -2:].T
+        return 1 - first + second + 1e-6
+
+
+def suggest(
+    model: Model,
+    scene: Scene,
+    count: int,
+    labelled: np.ndarray | None = None,
+    within: np.ndarray | None = None,
+    passed_over: Callable[[np.ndarray], np.ndarray] | None = None,
+) -> tuple[np.ndarray, list[str]]:
+    """Up to `count` pixels × (row, column), the most useful first, and the reason for each.
+
+    `labelled` and `within` are masks. The model knows its own training pixels. `passed_over` tells which of some
+    places were suggested before, and are to count as labelled.
+    """
+    scene, rng = model.sensor.interpret(scene), np.random.default_rng(len(model.trained_on))
+    if not (parts := [_seen(model, tile) for tile in _searched(model, scene, within, rng) if tile.wanted.any()]):
+        raise UserError(_NONE_LEFT)
+    ground = _Ground.joined(parts)
+    del parts
+    taken = np.isin(fingerprints(ground.spectra), model.trained_on)
+    strangeness = _strangeness(model, scene, ground.spectra, taken, labelled, rng)
+    if labelled is not None:
+        taken |= labelled[tuple(ground.places.T)]
+    free = np.flatnonzero(~taken if within is None else ~taken & within[tuple(ground.places.T)])
+    strange = free[strangeness[free] > 1]
+    quota = min(math.ceil(2 * count * len(strange) / len(ground)), count // 2) if len(strange) >= FEWEST_STRANGE else 0
+
+    size, known = int(np.clip(RIVALS * count, *POOL)), rng.permutation(np.flatnonzero(taken))[:SOME]
+    likeness = _Likeness(ground, rng)
+
+    def spread(among: np.ndarray, weights: np.ndarray, count: int, before: list[int]) -> list[int]:
+        among = np.setdiff1d(among, before)
+        pool = among[np.argsort(-weights[among], kind="stable")[:size]]
+        done = passed_over(ground.places[pool]) if passed_over else np.zeros(len(pool), bool)
+        pool, covered = pool[~done], np.r_[known, before, pool[done]].astype(int)
+        if not (count := min(count, len(pool))):
+            return []
+        alike, cover = likeness(ground[pool], ground[covered], count)
+        return pool[_herded(alike, cover, weights[pool], ground.places[pool], count)].tolist()
+
+    odd = spread(strange, strangeness.clip(0, STRANGEST), quota, [])
+    unsure = spread(free, ground.doubt, count - len(odd), odd)
+    if not odd + unsure:
+        raise UserError(_NONE_LEFT)
+    turns = {pixel: (place + 0.5) / len(own) for own in (unsure, odd) for place, pixel in enumerate(own)}
+    order = sorted(turns, key=turns.__getitem__)
+    return ground.places[order], [_reason(model, ground.probabilities[pixel], pixel in odd) for pixel in order]
+
+
+def _searched(model: Model, scene: Scene, within: np.ndarray | None, rng: np.random.Generator) -> Iterator[Tile]:
+    if math.prod(scene.size) <= SEARCHED:
+        yield from model.tiles(scene)
+        return
+    side = max(SQUARE, model.window)
+    squares, found = model.windows(scene, within, side), 0
+    rounds = np.array_split(rng.permutation(len(squares)), 1 + len(squares) * side**2 // SEARCHED)
+    for chosen in rounds[:MOST_ROUNDS]:
+        where = np.zeros(scene.size, bool)
+        for square in chosen:
+            where[squares[square]] = True
+        for tile in model.tiles(scene, where, side):
+            found += np.count_nonzero(tile.wanted)
+            yield tile
+        if found > SEARCHED / 2:
+            return
+
+
+def _seen(model: Model, tile: Tile) -> _Ground:
+    """The features are those of the member that looks farthest."""
+    member, pixels = max(model.members, key=lambda member: member.filter.window), tile.pixels
+    features = member.reduce.apply(tile.image).sheetwise(member.filter.apply).channels(*pixels)
+    places = np.argwhere(tile.wanted) + np.array([tile.rows.start, tile.columns.start])
+    return _Ground(places, tile.image.values[pixels], features, model.classify(tile))
+
+
+def _strangeness(
+    model: Model,
+    scene: Scene,
+    spectra: np.ndarray,
+    trained: np.ndarray,
+    labelled: np.ndarray | None,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Above 1, a pixel is unlike every label; or, where most labels are elsewhere, unlike the training scenes."""
+    known, count = rng.permutation(spectra[trained])[:SOME], np.count_nonzero(trained)
+    if labelled is not None and len(places := np.argwhere(labelled)) > count:
+        some = rng.permutation(places)[:SOME]
+        known, count = values_at(lambda *window: model.sensor.read(scene, *window).values, some), len(places)
+    appearance = (Appearance.of(known) if 2 * count >= len(model.trained_on) and count else None) or model.appearance
+    return appearance.unfamiliarity(spectra) if appearance else np.zeros(len(spectra))
+
+
+class _Likeness:
+    """From 0 to 1, by the features and the probabilities."""
+
+    def __init__(self, ground: _Ground, rng: np.random.Generator) -> None:
+        deviations = ground.features[rng.permutation(len(ground))[:SOME]].std(0, dtype=np.float64) + 1e-30
+        self.scale = np.sqrt(deviations * deviations.sum())  # strong features lead, but do not drown the others
+
+    def __call__(self, pool: _Ground, covered: _Ground, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Of each pair in the pool, and of each to its nearest covered pixel. It reaches over a `count`th of it."""
+        ours, theirs = (np.c_[each.features / self.scale, np.sqrt(each.probabilities)] for each in (pool, covered))
+        squares, nearest = cdist(ours, ours, "sqeuclidean"), cdist(ours, theirs, "sqeuclidean").min(1, initial=np.inf)
+        reach = np.median(np.quantile(squares, 1 / count, axis=1)) + 1e-12
+        return np.exp(-squares / reach), np.exp(-nearest / reach)
+
+
+def _herded(alike: np.ndarray, cover: np.ndarray, weights: np.ndarray, places: np.ndarray, count: int) -> list[int]:
+    """Greedy facility location: each pick adds most to the weighted sum of every pixel's best likeness to a pick."""
+    gains, picks = (alike - cover).clip(0) @ weights, []
+    penalties = np.zeros(len(gains))
+    for _ in range(count):
+        picks.append(pick := int(np.argmax(gains - penalties)))
+        penalties[np.abs(places - places[pick]).max(1) <= APART] += len(gains) * weights.max()
+        penalties[pick] = np.inf
+        own = np.flatnonzero(alike[pick] > cover)
+        gains -= weights[own] @ (alike[own].clip(cover[own, None], alike[pick, own, None]) - cover[own, None])
+        cover = np.maximum(cover, alike[pick])
+    return picks
+
+
+def _reason(model: Model, probabilities: np.ndarray, strange: bool) -> str:
+    first, second = (
+        f"{model.names.get(model.classes[place]) or f'class {model.classes[place]}'} ({probabilities[place]:.0%})"
+        for place in np.argsort(-probabilities, kind="stable")[:2]
+    )
+    return f"Resembles no class; mapped as {first}" if strange else f"Uncertain between {first} and {second}"
