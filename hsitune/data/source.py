@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -12,8 +11,8 @@ from hsitune.data.collection.atlas import Atlas
 from hsitune.data.collection.members import cubes_in, layers_in, path_of, short_names
 from hsitune.data.collection.pairing import paired
 from hsitune.data.formats.detect import File, unchanging_folders
-from hsitune.data.label_files.many import LabelReader, numbered_on
-from hsitune.data.label_files.reading import read_labels
+from hsitune.data.label_files.agreeing import LabelFile, agreed_labels
+from hsitune.data.label_files.many import LabelReader
 from hsitune.data.label_files.unlabelled import Convention
 from hsitune.data.labels import Labels
 from hsitune.data.lazy import Store
@@ -47,6 +46,13 @@ class Source:
     among: Name | None = None  # the folder or pattern in which its labels were sought
     notes: tuple[str, ...] = ()
 
+    @property
+    def label_file(self) -> LabelFile:
+        convention = Convention(self.classes, self.unlabelled, learned=self.learned)
+        return LabelFile(
+            self.labels, self.among, LabelReader(convention, self.class_field, self.resample, self.encoding)
+        )
+
 
 def images_of(*sources: Source) -> list[Source]:
     """A source for each image, with its own labels and LiDAR. It has a name unless it is a single cube."""
@@ -60,26 +66,21 @@ def images_of(*sources: Source) -> list[Source]:
 
 
 def _members(source: Source) -> list[Source]:
-    if source.name or not (cubes := cubes_in(source.cube, even_one=bool(layers_in(source.labels)))):
+    labels = layers_in(source.labels)
+    beside = {str(source.labels), str(source.lidar), *(labels or ()), *(layers_in(source.lidar) or ())}
+    if source.name or not (cubes := cubes_in(source.cube, beside, even_one=bool(labels))):
         return [source]
-    beside = {
-        str(source.labels),
-        str(source.lidar),
-        *(layers_in(source.labels) or ()),
-        *(layers_in(source.lidar) or ()),
-    }
-    images = [replace(source, cube=cube, name=cube) for cube in [cube for cube in cubes if cube not in beside] or cubes]
+    images = [replace(source, cube=cube, name=cube) for cube in cubes]
     lidars = _files_for(images, source.lidar)[0]
     if source.lidar and (bare := [str(image.cube) for image, lidar in zip(images, lidars, strict=True) if not lidar]):
         raise UserError(
             f"No LiDAR in {source.lidar} has the name or the place of {_some(bare)}. Give it for every cube, or none."
         )
-    return labelled_by(
-        [replace(image, lidar=lidar) for image, lidar in zip(images, lidars, strict=True)], source.labels
-    )
+    images = [replace(image, lidar=lidar) for image, lidar in zip(images, lidars, strict=True)]
+    return _labelled_by(images, source.labels)
 
 
-def labelled_by(images: Sequence[Source], labels: Name | Sequence[Name] | None) -> list[Source]:
+def _labelled_by(images: Sequence[Source], labels: Name | Sequence[Name] | None) -> list[Source]:
     """With these labels: a file for them all, a folder or pattern to pair them with, or a list in their order."""
     notes = []
     if isinstance(labels, Name | None):
@@ -124,9 +125,10 @@ def _some(names: Sequence[str]) -> str:
 def load_images(images: Sequence[Source]) -> list[Scene]:
     """Those of `images_of`, with their labels in ids that all share. The labels' notes are among each scene's."""
     scenes = _cubes(images)
+    parts = agreed_labels([image.label_file for image in images], scenes)
     return [
         replace(scene, labels=labels, notes=scene.notes + (labels.notes if labels else ()))
-        for scene, labels in zip(scenes, _labels(images, scenes), strict=True)
+        for scene, labels in zip(scenes, parts, strict=True)
     ]
 
 
@@ -142,16 +144,14 @@ class Data:
 
     def masks(self, *names: Name | Sequence[Name]) -> list[Labels]:
         """Sets of labels, in ids that they share."""
-        images = [image for name in names for image in labelled_by(self.images, name)]
-        parts, count = _labels(images, self._scenes * len(names), masks=True), len(self.images)
+        files = [image.label_file for name in names for image in _labelled_by(self.images, name)]
+        parts, count = agreed_labels(files, self._scenes * len(names), masks=True), len(self.images)
         return [self._laid(parts[start : start + count]) for start in range(0, len(parts), count)]
 
     def region(self, name: Name) -> np.ndarray:
         """Where a mask is not 0, or polygons lie."""
-        files = [image.labels for image in labelled_by(self.images, name)]
-        reader = LabelReader(
-            Convention(unlabelled=[0]), resample=any(image.resample for image in self.images), region=True
-        )
+        files = [image.labels for image in _labelled_by(self.images, name)]
+        reader = LabelReader(Convention(unlabelled=[0]), resample=self.images[0].resample, region=True)
         with unchanging_folders():
             parts = reader.read(files, self._scenes)
         return self._laid([part and Labels((part.ids != 0).astype(np.int32)) for part in parts]).ids != 0
@@ -213,64 +213,3 @@ def _cubes(images: Sequence[Source]) -> list[Scene]:
                 scene = replace(scene, lidar=read_lidar(image.lidar, scene, resample=image.resample))
             scenes.append(scene)
     return scenes
-
-
-def _labels(images: Sequence[Source], scenes: Sequence[Scene], masks: bool = False) -> list[Labels | None]:
-    """Each image's labels, under the spec's names and in shared ids. `masks` replace any of the scenes' own."""
-    # Names by id that one scene gives hold for all.
-    shared = {key: name for image in images if isinstance(image.classes, dict) for key, name in image.classes.items()}
-    images = [replace(image, classes=image.classes or shared) for image in images]
-    parts = {k: scene.labels for k, scene in enumerate(scenes) if scene.labels and not (masks or images[k].labels)}
-    parts = dict(sorted((parts | _read(images, scenes)).items()))
-    for k, part in parts.items():
-        if (lidar := scenes[k].lidar) is not None and part.ids.any() and np.array_equal(part.ids, lidar[..., 0]):
-            raise UserError("The labels and the LiDAR hold the same values. Check data.labels and data.lidar.")
-
-    def agreed(renamed: bool = False) -> dict[int, Labels]:
-        return dict(zip(parts, reconcile(list(parts.values()), renamed), strict=True)) if len(scenes) > 1 else parts
-
-    if all(image.classes == images[0].classes for image in images) and (
-        masks or all(p.by_name for p in parts.values())
-    ):
-        parts = agreed(renamed=bool(images[0].classes))  # before their made-up ids are given other names
-    alike: dict[str, list[int]] = {}
-    for k, part in parts.items():
-        alike.setdefault(repr((images[k].classes, part.by_name and not masks)), []).append(k)
-    for group in (group for group in alike.values() if images[group[0]].classes):
-        present = class_ids(*(parts[k] for k in group))
-        parts |= {k: with_classes(parts[k], images[k].classes, present) for k in group}
-    parts = parts if masks else agreed()
-    return [parts.get(k) for k in range(len(images))]
-
-
-def _read(images: Sequence[Source], scenes: Sequence[Scene]) -> dict[int, Labels]:
-    """The labels of those images that have a file. Files of one folder are read together, and so is a shared file."""
-    batches: dict[str, list[int]] = {}
-    for k, image in enumerate(images):
-        if image.labels:
-            keys = image.classes, image.class_field, image.resample, image.unlabelled, image.encoding
-            batches.setdefault(repr((str(image.among or image.labels), keys)), []).append(k)
-
-    def read(batch: list[int], convention: Convention) -> dict[int, Labels]:
-        first, names, own = images[batch[0]], [images[k].labels for k in batch], [scenes[k] for k in batch]
-        options: dict[str, Any] = {key: getattr(first, key) for key in ("class_field", "resample", "encoding")}
-        if first.labels and not first.name:
-            return dict.fromkeys(
-                batch, read_labels(first.labels, own[0], one_class=True, convention=convention, **options)
-            )
-        with unchanging_folders():
-            parts = LabelReader(convention, **options).read(names, own)
-        return {k: part for k, part in zip(batch, parts, strict=True) if part}
-
-    # Whether a list of names starts at 0 depends on the ids in all the files that it names.
-    listed = [(own, names) for own in batches.values() if isinstance(names := images[own[0]].classes, list | tuple)]
-    every = [(names, read(own, Convention(names, ()))) for own, names in listed if len(listed) > 1]
-    found: dict[int, Labels] = {}
-    last = 0  # the polygons so far
-    for batch in batches.values():
-        first = images[batch[0]]
-        others = (part for names, parts in every if names == first.classes for part in parts.values())
-        among = class_ids(*(part for part in others if not part.by_name))
-        found |= (parts := read(batch, Convention(first.classes, first.unlabelled, among, first.learned)))
-        last = numbered_on(list(parts.values()), last)
-    return found

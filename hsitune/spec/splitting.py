@@ -2,28 +2,26 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from functools import partial
 
 import numpy as np
 
-from hsitune.data.collection.members import layers_in, path_of
 from hsitune.data.labels import Labels, class_sizes
 from hsitune.data.scene import Scene
-from hsitune.data.source import Data, Name, load_data, load_with_masks
+from hsitune.data.source import load_data, load_with_masks
 from hsitune.data.splits.held_out import held_out_split
 from hsitune.data.splits.nested import FOLDS, auto_folds, nested_split
 from hsitune.data.splits.showings import drawn_once
 from hsitune.data.splits.spatial import SpatialSplitter
 from hsitune.data.splits.split import Split, fraction_split, mask_split, per_class_split
 from hsitune.data.survey import Survey, survey
-from hsitune.errors import UserError, suggestion
+from hsitune.errors import UserError
+from hsitune.spec.holding_out import held_out_region
 from hsitune.spec.schema import Spec, SplitSpec
 from hsitune.spec.space_parser import is_auto
 
 # `folds: auto` cross-validates until a single held-out part has enough pixels to rank trials.
 AUTO_FOLDS = ((1500, 5), (4000, 3))
-MOST_NAMED = 50
 
 Masks = tuple[Labels, Labels]
 
@@ -37,7 +35,7 @@ def load_splits(spec: Spec) -> tuple[Scene, Survey, list[Split], list[str]]:
         scene, masks = replace(scene, labels=_both(train, test)), (train, test)
     else:
         scene = (data := load_data(sources)).scene
-        region = _region(data, wanted.given("test")) if wanted.test else None
+        region = held_out_region(data, wanted.given("test")) if wanted.test else None
     if scene.labels is None:
         raise UserError("The scene has no labels. Add data.labels, or use split.protocol masks.")
 
@@ -75,31 +73,6 @@ def _both(train: Labels, test: Labels) -> Labels:
         return replace(both, ground=train.ground)
     polygons = np.where(train.ids, train.polygons, (test.polygons + train.polygons.max()) * (test.polygons > 0))
     return replace(both, ground=train.ground, polygons=polygons)
-
-
-def _region(data: Data, test: Name | list[Name]) -> np.ndarray:
-    """The pixels of the scenes, masks and polygons that `split.test` names."""
-    region, cubes = np.zeros(data.scene.size, bool), [path_of(image.cube) for image in data.images]
-    for name in test if isinstance(test, list) else [test]:
-        files = {path_of(file) for file in layers_in(name) or [str(name)]}
-        named = [
-            part
-            for part, cube in zip(data.scene.images, cubes, strict=False)
-            if cube in files
-            or any(each == name or fnmatchcase(each, str(name)) for each in (part.name, cube.name, cube.stem))
-        ]
-        for part in named:
-            region[part.rows, part.columns] = True
-        if named:
-            continue
-        if isinstance(name, str) and not all(file.is_absolute() for file in files):
-            names = [part.name for part in data.scene.images]
-            hint = suggestion(name, names[:MOST_NAMED]) if names else "Check the path."
-            raise UserError(f"split.test has {name}, which is neither a scene nor a file. {hint}")
-        if not files.isdisjoint(cubes):
-            raise UserError("split.test holds out the only scene. Name a mask or polygons, or add a scene to data.")
-        region |= data.region(name)
-    return region
 
 
 def _repeats(wanted: SplitSpec, labels: Labels, masks: Masks | None, repeats: int) -> list[Split]:

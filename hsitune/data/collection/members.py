@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,12 +19,18 @@ _SIDECAR = re.compile(r"\.(aux(\.xml)?|ovr|msk|prj|wld|[tjp][fg]w|sta|enp|qml|qm
 _PROBED = 3
 
 
-def cubes_in(name: object, even_one: bool = False) -> list[str] | None:
-    """None if the name is of one cube: a file, a product's folder, or a file for each band."""
+def cubes_in(name: object, beside: Collection[str] = (), even_one: bool = False) -> list[str] | None:
+    """None if the name is of one cube: a file, a product's folder, or a file for each band.
+
+    `beside` are files of labels and LiDAR, which may lie in the same folder.
+    """
     paths, key, pattern = _matches(name)
     if not pattern and any(path.name.upper().endswith("METADATA.XML") for path in paths):
         return None
-    cubes = _chosen(paths, _CUBES) or [path for path in paths if path.is_dir() or pattern]
+    cubes = _chosen(paths, _CUBES)
+    if not (cubes or _chosen(paths, set(band_files.IMAGES))):
+        cubes = [path for path in paths if path.is_dir() or pattern]
+    cubes = [path for path in cubes if f"{path}{key}" not in beside] or [path for path in cubes if not _is_band(path)]
     probed = cubes[:: -(-len(cubes) // _PROBED) or 1]
     if 2 * sum(map(_is_band, probed)) >= len(probed) or (len(cubes) == 1 and not (pattern or even_one)):
         return None

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -46,6 +46,11 @@ class Layer:
     class_field: str | None = None  # where the format has one
     ordered: bool = False  # classes are numbered as they appear, and not alphabetically
     stacked: bool = False  # a shape covers the earlier ones, and erases them if it has no class
+
+    def only(self, rows: list[int]) -> "Layer":
+        fields = {name: [values[row] for row in rows] for name, values in self.fields.items()}
+        lines = self.lines and tuple(self.lines[row] for row in rows)
+        return replace(self, shapes=self.shapes[rows], fields=fields, lines=lines)
 
     def distinct(self, *names: str) -> int:
         rows = zip(*(self.fields[name] for name in names), strict=True)

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import chain
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from hsitune.data.label_files.shapes import shape_labels_on
 from hsitune.data.label_files.unlabelled import Convention
 from hsitune.data.labels import Labels
 from hsitune.data.scene import Scene
-from hsitune.errors import UserError
+from hsitune.errors import UserError, suggestion
 
 Placed = Iterable[tuple[int, Labels]]  # each with its image's number
 
@@ -31,6 +32,10 @@ class LabelReader:
     encoding: str | None = None
     region: bool = False  # the files only mark some ground, so their shapes need no class
 
+    def under(self, **changes: Any) -> Self:
+        """With another convention."""
+        return replace(self, convention=replace(self.convention, **changes))
+
     def read(self, names: Sequence[str | File | None], scenes: Sequence[Scene]) -> list[Labels | None]:
         """Each scene's. Polygons are numbered through all the files, and a note is on one of the scenes it is of."""
         users: dict[str | File, list[int]] = {}
@@ -38,13 +43,13 @@ class LabelReader:
             if name:
                 users.setdefault(name, []).append(number)
         files = {locate(name): numbers for name, numbers in users.items()}
-        shapes = {file: own for file, own in files.items() if self._holds_shapes(file, scenes[own[0]])}
-        rasters = {file: own for file, own in files.items() if file.format not in (*VECTORS, "ENVI ROI")}
-        alone = partial(read_labels, one_class=True, convention=self.convention, encoding=self.encoding)
-        others = (
-            (k, alone(file, scenes[k])) for file in files.keys() - shapes.keys() - rasters.keys() for k in files[file]
-        )
-        found = dict(chain(self._shapes(shapes, scenes), self._rasters(rasters, scenes), others))
+        together = files if self.region or scenes[0].name else {}  # a single cube is held to stricter rules
+        shapes = {file: own for file, own in together.items() if self._holds_shapes(file, scenes[own[0]])}
+        rasters = {file: own for file, own in together.items() if file.format not in (*VECTORS, "ENVI ROI")}
+        found = dict(chain(self._shapes(shapes, scenes), self._rasters(rasters, scenes)))
+        options: dict[str, Any] = {key: value for key, value in vars(self).items() if key != "region"}
+        for file in files.keys() - shapes.keys() - rasters.keys():
+            found |= {k: read_labels(file, scenes[k], one_class=True, **options) for k in files[file]}
         return [found.get(number) for number in range(len(scenes))]
 
     def _holds_shapes(self, file: File, scene: Scene) -> bool:
@@ -57,27 +62,27 @@ class LabelReader:
         for file, own in files.items():
             with suppress(NoLabels) if len(files) > 1 else nullcontext():
                 layer = vectors.read_layer(file, self.encoding, located=bool(scenes[own[0]].georeference))
-                marked = replace(layer, fields={"region": [1] * len(layer.shapes)}, class_field="region")
+                marked = replace(layer, fields=layer.fields | {"region": [1] * len(layer.shapes)}, class_field="region")
                 layers[file] = marked if self.region else layer
-        field, last = None if self.region else self.class_field or _class_field(list(layers.values())), 0
-        placed: list[tuple[int, Labels]] = []
-        notes = []
-        for file, layer in layers.items():
+        work = [(file, *part) for file, layer in layers.items() for part in _by_image(file, layer, files[file], scenes)]
+        field = self.class_field or (_class_field(layers.values()) if len(work) > 1 else None)
+        placed: dict[int, Labels] = {}
+        last, astray = 0, []
+        for file, layer, own in work:
             try:
                 with reading(file.path):
-                    parts = shape_labels_on(file, layer, [scenes[k] for k in files[file]], field, self.convention)
+                    parts = shape_labels_on(file, layer, [scenes[k] for k in own], field, self.convention)
             except NoLabels as error:
-                notes.append(str(error))
+                astray.append(str(error))
                 continue
             said = (note if file.path.name in note else f"{file.path.name}: {note}" for note in parts[0].notes)
             parts[0], last = replace(parts[0], notes=tuple(said)), numbered_on(parts, last)
-            placed += zip(files[file], parts, strict=True)
-        if notes and not placed:
-            raise NoLabels(notes[0])
-        if notes:
-            more = f" The same holds for {len(notes) - 1:,} more file(s)." * (len(notes) > 1)
-            placed[0] = placed[0][0], replace(placed[0][1], notes=(*placed[0][1].notes, notes[0] + more))
-        return placed
+            placed |= zip(own, parts, strict=True)
+        if astray and not placed:
+            raise NoLabels(astray[0])
+        if astray:
+            placed[min(placed)] = replace(first := placed[min(placed)], notes=(*first.notes, *astray))
+        return placed.items()
 
     def _rasters(self, files: dict[File, list[int]], scenes: Sequence[Scene]) -> Placed:
         """Rasters of one kind are judged as one, since a tile alone may not show which of its ids mean no label."""
@@ -121,11 +126,24 @@ def numbered_on(parts: Sequence[Labels], last: int) -> int:
     return max([last, *(int(polygons.max()) for polygons in numbers)])
 
 
-def _class_field(layers: Sequence[Layer]) -> str | None:
-    """In a file of a few shapes any field may look like the class, so the largest file decides for all."""
-    if len(layers) < 2 or (largest := max(layers, key=lambda layer: len(layer.shapes))).class_field:
-        return None
-    return fields[0] if len(fields := largest.class_fields) == 1 else None
+def _by_image(file: File, layer: Layer, users: list[int], scenes: Sequence[Scene]) -> list[tuple[Layer, list[int]]]:
+    """Rows and columns do not say which image they are of, so a field `image` may. Each part has its scenes."""
+    if "image" not in layer.fields or len(users) == 1 or (layer.frame != "pixels" and scenes[users[0]].georeference):
+        return [(layer, users)]
+    numbers = {scenes[k].name.lstrip("0"): k for k in users}  # a table's 01 is read as 1
+    rows: dict[int, list[int]] = {}
+    for row, name in enumerate(map(str, layer.fields["image"])):
+        if (k := numbers.get(name.lstrip("0"), numbers.get(Path(name).stem.lstrip("0")))) is None:
+            hint = suggestion(name, [scenes[k].name for k in users[:50]])
+            raise UserError(f"The field image of {file} has {name}, which is not among the scenes. {hint}")
+        rows.setdefault(k, []).append(row)
+    return [(layer.only(own), [k]) for k, own in sorted(rows.items())]
+
+
+def _class_field(layers: Iterable[Layer]) -> str | None:
+    """Among a few shapes any field may look like the class, so the largest file decides for all."""
+    largest = max(layers, key=lambda layer: len(layer.shapes))
+    return largest.class_fields[0] if len(largest.class_fields) == 1 and not largest.class_field else None
 
 
 def _stitched(layers: Sequence[Scene]) -> tuple[Scene, Callable[[np.ndarray], list[np.ndarray]]]:

@@ -12,7 +12,7 @@ from hsitune.report.html.svg import FAINT, INK, LETTER, Drawing, css, shortened
 from hsitune.report.tables import Cell, Table
 from hsitune.study.preview import Preview, preview_stride
 
-SIDE, RIM = 520, 36  # of a drawing
+SIDE, RIM = 530, 36  # of a drawing
 SMALL = 11  # the size of names
 MOST_LISTED = 60
 _HALO: dict[str, Any] = {"stroke": "white", "stroke_width": 3, "paint_order": "stroke", "font_size": SMALL}
@@ -75,9 +75,9 @@ def in_place(preview: Preview, colours: Mapping[int, Colour]) -> Iterator[Figure
 def listed(preview: Preview, titles: Mapping[int, str]) -> Iterator[Table]:
     if not preview.images:
         return
-    rows: list[list[Cell]] = [
-        [image["name"], "{2:,} × {3:,}".format(*image["box"]), image["labelled"], titles.get(image["set"], "")]
-        for image in preview.images[:MOST_LISTED]
-    ]
-    title = f"The first {MOST_LISTED} images" if len(preview.images) > MOST_LISTED else "Images"
-    yield Table(title, ["image", "pixels", "labelled", "mostly in"], rows)
+    rows: list[list[Cell]] = []
+    for role in sorted({image["set"] for image in preview.images}, key=lambda role: role or np.inf):
+        own = [image for image in preview.images if image["set"] == role]
+        names = ", ".join(image["name"] for image in own[:MOST_LISTED]) + ", …" * (len(own) > MOST_LISTED)
+        rows.append([titles.get(role, "none"), len(own), sum(image["labelled"] for image in own), names])
+    yield Table("The images, by the set that has most of their labels", ["set", "images", "labelled", "names"], rows)

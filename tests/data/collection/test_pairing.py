@@ -128,3 +128,23 @@ def test_tiles_share_one_file_of_shapes_one_label_raster_and_one_lidar(tmp_path)
     cut = load_sources([Source(cube=tiles, labels=shapes)]).labels
     assert_array_equal(cut.ids, whole.ids)
     assert (cut.names, len(np.unique(cut.polygons))) == (whole.names, 3)
+
+
+def test_cubes_and_their_labels_may_share_a_folder(tmp_path):
+    for name in "ab":
+        save_raster(tmp_path / f"{name}.tif", counting(), crs=None, transform=None)
+        save_raster(tmp_path / f"{name}_mask.tif", counting()[..., 0], crs=None, transform=None)
+    for labels in (tmp_path, tmp_path / "*_mask.tif"):
+        assert pairs(tmp_path, labels) == {"a": "a_mask.tif", "b": "b_mask.tif"}
+
+
+def test_a_table_of_rows_and_columns_says_which_image_they_are_of(tmp_path):
+    for name, rows in (("01", 6), ("02", 9), ("03", 6)):
+        data = save_image(tmp_path, name, counting((rows, 7, 5)), at=None)
+    (table := tmp_path / "points.csv").write_text("image,row,column,class\n01,1,2,rye\n02,8,3,oat\n02,0,0,rye\n")
+    one, two, three = load_images(images_of(Source(cube=data["cube"], labels=str(table))))
+    assert (np.count_nonzero(one.labels.ids), two.labels.names[two.labels.ids[8, 3]], three.labels) == (1, "oat", None)
+    assert one.labels.ids[1, 2] == two.labels.ids[0, 0]
+    table.write_text(table.read_text() + "04,1,1,rye\n")
+    with pytest.raises(UserError, match="has 4, which is not among the scenes"):
+        load_sources([Source(cube=data["cube"], labels=str(table))])
