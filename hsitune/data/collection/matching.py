@@ -70,7 +70,9 @@ def equal_labels(scenes: Sequence[Scene]) -> Iterator[Match]:
     """Dates of one view: images of one size, in which the same classes meet at mostly the same pixels."""
     from scipy.sparse import csr_array, triu
 
-    edges = [_edges(scene) for scene in scenes]
+    grids = [scene.labels.ids if scene.labels else np.zeros((1, 1), np.int32) for scene in scenes]
+    stencilled = _stencilled(grids)
+    edges = [_edges(ids * (k not in stencilled)) for k, ids in enumerate(grids)]
     counts, (distinct, edge) = np.array(list(map(len, edges))), np.unique(np.concatenate(edges), return_inverse=True)
     image = np.repeat(np.arange(len(scenes)), counts)
     held = csr_array((np.ones(len(edge), np.int32), (image, edge)), (len(scenes), len(distinct) + 1))
@@ -80,9 +82,17 @@ def equal_labels(scenes: Sequence[Scene]) -> Iterator[Match]:
     return map(Match, shared.row[alike][first].tolist(), others.tolist())
 
 
-def _edges(scene: Scene) -> np.ndarray:
+def _stencilled(grids: Sequence[np.ndarray]) -> set[int]:
+    """Images of one class, labelled in a shape that another class has too. That is a sample's holder, and no field."""
+    shapes: dict[tuple[tuple[int, ...], bytes], dict[int, int]] = {}
+    for k, ids in enumerate(grids):
+        if len(classes := np.unique(ids[ids != 0])) == 1:
+            shapes.setdefault((ids.shape, np.packbits(ids != 0).tobytes()), {})[k] = int(classes[0])
+    return {k for users in shapes.values() if len(set(users.values())) > 1 for k in users}
+
+
+def _edges(ids: np.ndarray) -> np.ndarray:
     """A number for each pixel whose label differs from that above it or to its left."""
-    ids = scene.labels.ids if scene.labels else np.zeros((1, 1), np.int32)
     above, before = np.vstack([ids[:1], ids[:-1]]), np.hstack([ids[:, :1], ids[:, :-1]])
     at = np.nonzero((ids != above) | (ids != before))
     return fingerprints(np.column_stack(np.broadcast_arrays(*at, ids[at], above[at], before[at], *ids.shape)))

@@ -135,6 +135,14 @@ def test_many_separate_images_are_held_out_whole(tmp_path, located):
     assert "Class 9 is in too few images for that, and held out field by field." in plan.notes
 
 
+def test_pictures_of_samples_in_one_holder_are_separate_images(tmp_path):
+    holder = np.pad(np.ones((8, 8), np.uint8), 2)
+    for number in range(9):
+        data = save_image(tmp_path, f"s{number}", noise((12, 12), seed=number)[0], holder * (1 + number % 3), None)
+    split = make_plan(spec_of(data)).splits[0]
+    assert split.whole_images and not split.within_field
+
+
 def test_files_that_all_claim_one_place_are_told_so(tmp_path):
     for number in range(40):
         labels = np.random.default_rng(number).integers(1, 40, (3, 3)).repeat(4, 0).repeat(4, 1).astype(np.uint8)
