@@ -15,6 +15,11 @@ def check_format(found: object, known: int, what: str) -> None:
         raise UserError(f"{what} has format {found}, and this hsitune reads up to format {known}. Upgrade hsitune.")
 
 
+def created(study: Path) -> str:
+    """When a study began, which tells it from a deleted one with the same id. Empty in release 0.1.0's."""
+    return json.loads(path.read_bytes()).get("created", "") if (path := study / "study.json").exists() else ""
+
+
 class Workspace:
     """Naming a workspace writes nothing; `create` does."""
 

@@ -16,18 +16,16 @@ def command(
     from hsitune.report.terminal.listing import describe_study, listing_tables
     from hsitune.search.journal import read_trials
     from hsitune.tracking.lookup import list_versions, registered_as
-    from hsitune.tracking.registry import Registry
     from hsitune.workspace import Workspace
 
     home = Workspace(workspace)
-    registry = Registry(home)
-    versions, folders = list_versions(registry), home.study_folders()
+    versions, folders = list_versions(home), home.study_folders()
     known = {row["name"] for row in versions} | {folder.parent.name for folder in folders}
     if name is not None and name not in known:
         raise UserError(f"There is no study or model named {name}. {suggestion(name, sorted(known))}")
     versions = [row for row in versions if name in (None, row["name"])]
     folders = home.study_folders(name)
-    studies = [describe_study(folder, read_trials(folder), registered_as(registry, folder)) for folder in folders]
+    studies = [describe_study(folder, read_trials(folder), registered_as(versions, folder)) for folder in folders]
     if as_json:
         print_json({"studies": studies, "versions": versions})
     elif tables := listing_tables(studies, versions):

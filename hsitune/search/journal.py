@@ -15,9 +15,9 @@ from optuna.trial import TrialState
 from hsitune.files import write_whole
 from hsitune.search.proposer import distributions
 from hsitune.spec.plan import Plan
-from hsitune.study.stored import created, holding_study
+from hsitune.study.stored import holding_study
 from hsitune.study.trials import Trial
-from hsitune.workspace import Workspace, check_format
+from hsitune.workspace import Workspace, check_format, created
 
 FORMAT = 2
 STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}

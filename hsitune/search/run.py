@@ -20,9 +20,9 @@ from hsitune.search.searching import search_on
 from hsitune.spec.plan import Plan, make_plan
 from hsitune.study.preview import save_preview
 from hsitune.study.result import Result
-from hsitune.study.stored import created, save_result
+from hsitune.study.stored import save_result
 from hsitune.tracking.tracker import Tracker
-from hsitune.workspace import Workspace
+from hsitune.workspace import Workspace, created
 
 
 def run(

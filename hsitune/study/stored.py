@@ -42,11 +42,6 @@ def holding_study(folder: Path) -> Iterator[None]:
         yield
 
 
-def created(folder: Path) -> str:
-    """When the study began, which tells it from a deleted one with the same id. Empty in release 0.1.0's."""
-    return json.loads(path.read_bytes()).get("created", "") if (path := folder / "study.json").exists() else ""
-
-
 def _read(path: Path) -> dict[str, Any] | None:
     if not path.exists():
         return None

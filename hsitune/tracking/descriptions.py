@@ -16,7 +16,7 @@ from hsitune.tracking.pyfunc import REQUIREMENTS
 from hsitune.version import VERSION
 
 LONGEST = 5000  # characters in a description
-_OURS = re.compile(r"<!-- hsitune (\w+) -->\n\n(.*?)\n\n<!-- end -->", re.DOTALL)
+_SEAL = re.compile(r"\n\n<!-- hsitune (\d+) (\w+) -->")  # after hsitune's own text: its length and digest
 
 
 def verbatim(text: str) -> str:
@@ -31,8 +31,11 @@ def describe_lines(lines: Iterable[tuple[str, str]]) -> str:
 
 def rewritten(description: str, text: str) -> str:
     """With `text` in place of what hsitune last wrote. Whatever a person has typed, even within that, stays."""
-    theirs = _OURS.sub(lambda ours: "" if digest(ours[2]) == ours[1] else ours[2], description).strip("\n")
-    whole = f"{theirs}\n\n<!-- hsitune {digest(text)} -->\n\n{text}\n\n<!-- end -->".lstrip("\n")
+    theirs = description
+    if seal := _SEAL.search(description):
+        before, length = description[: seal.start()], int(seal[1])
+        theirs = (before[:-length] if digest(before[-length:]) == seal[2] else before) + description[seal.end() :]
+    whole = "\n\n".join(filter(None, [theirs.strip("\n"), text, f"<!-- hsitune {len(text)} {digest(text)} -->"]))
     return whole if len(whole) <= LONGEST else description
 
 

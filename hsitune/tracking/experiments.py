@@ -5,9 +5,8 @@ from pathlib import Path
 from mlflow import MlflowClient
 from mlflow.entities import Run, ViewType
 
-from hsitune.study.stored import created
 from hsitune.tracking.server import outside_uri, pages
-from hsitune.workspace import Workspace
+from hsitune.workspace import Workspace, created
 
 KIND = {"mlflow.experimentKind": "custom_model_development"}  # or the UI opens on its pages for language models
 

@@ -80,8 +80,9 @@ def _result(registry: Registry, version: Version, folder: Path) -> Result | None
     return result
 
 
-def list_versions(registry: Registry) -> list[dict[str, Any]]:
+def list_versions(workspace: Workspace) -> list[dict[str, Any]]:
     """Every version that a search registered, by name and number."""
+    registry = Registry(workspace)
     return [
         {
             "name": version.name,
@@ -89,7 +90,8 @@ def list_versions(registry: Registry) -> list[dict[str, Any]]:
             "model": version.uri,
             "aliases": version.aliases,
             "study": version.study[1],
-            "setting": _setting(registry.workspace, version),
+            "key": version.key,
+            "setting": _setting(workspace, version),
             "final_fit": version.tags.get("final_fit"),
             "has_files": registry.has_files(version),
             "validation": version.scores("validation"),
@@ -107,7 +109,7 @@ def _setting(workspace: Workspace, version: Version) -> str:
     return f"blend of {members}, led by {setting}" if members > 1 else setting
 
 
-def registered_as(registry: Registry, folder: Path) -> str | None:
-    """The version of a study's last result."""
-    version = registry.holding(folder.parent.name, key) if (key := last_key(folder)) else None
-    return version.uri if version else None
+def registered_as(versions: list[dict[str, Any]], folder: Path) -> str | None:
+    """Of those that are listed, the version of a study's last result."""
+    wanted = folder.parent.name, last_key(folder), True
+    return next((row["model"] for row in versions[::-1] if (row["name"], row["key"], row["has_files"]) == wanted), None)

@@ -16,7 +16,7 @@ from hsitune.tracking.server import connect, if_there, pages, tracking_uri
 from hsitune.training.metrics import SCORES
 from hsitune.workspace import Workspace
 
-DETAILS = "hsitune.details"  # one tag holds those that would crowd the UI
+DETAILS = "written_by_hsitune"  # one tag holds those that would crowd the UI, which lists it last
 
 
 @dataclass(frozen=True)

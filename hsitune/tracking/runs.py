@@ -10,14 +10,13 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, RunTag
 
 from hsitune.study.preview import as_yaml, read_preview
-from hsitune.study.stored import created
 from hsitune.study.trials import Trial
 from hsitune.tracking.descriptions import dataset, provenance, verbatim
 from hsitune.tracking.experiments import open_experiment, study_runs
 from hsitune.tracking.overrides import one_transaction
 from hsitune.tracking.server import connect, if_there, outside_uri
 from hsitune.training.metrics import SCORES
-from hsitune.workspace import Workspace
+from hsitune.workspace import Workspace, created
 
 STATUS = {"complete": "FINISHED", "pruned": "KILLED", "failed": "FAILED"}
 BATCH = 900

@@ -76,7 +76,7 @@ def register(runs: StudyRuns, plan: Plan, result: Result, trials: list[Trial], m
     ranking = ranking_page(runs.client, runs.client.get_run(runs.parent), [trial.params for trial in trials])
     # Neither the version's number nor its alias, which can change while the text stays.
     lines = [line for line in summary_lines(result) if line[0] != "Model"]
-    about = f"See {', '.join([*links, f'[all trials by score]({ranking})'])}.\n\n"
+    about = f"Test OA {result.test.oa:.2%}. See {', '.join([*links, f'[all trials by score]({ranking})'])}.\n\n"
     with FileLock(runs.workspace.root / "registry.lock"):
         version = registry.holding(result.name, key)
         if new := version is None or version.run != run.info.run_id:

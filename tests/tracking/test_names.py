@@ -1,4 +1,7 @@
-"""After a user corrects, tidies or deletes, every command says what is true now. Most of it also on a server."""
+"""After a user corrects, tidies or deletes, every command says what is true now.
+
+What is not tried `anywhere` here meets a server in test_story.py.
+"""
 
 import io
 import os
@@ -21,8 +24,7 @@ from tests.tracking.field import STRONG, WEAK, shown_score
 NOTE = "mlflow.note.content"
 
 
-def test_a_champion_from_labels_that_have_changed_gives_way_unless_a_person_chose_it(anywhere):
-    field = anywhere
+def test_a_champion_from_labels_that_have_changed_gives_way_unless_a_person_chose_it(field):
     field.label(swapped=True)
     field.run()
     field.label(swapped=False)
@@ -36,8 +38,7 @@ def test_a_champion_from_labels_that_have_changed_gives_way_unless_a_person_chos
     assert field.predicting().json["model"] == field.report("field")[0]["model"] == "models:/field/1"
 
 
-def test_new_names_and_wavelengths_reach_the_model_with_no_new_search(anywhere):
-    field = anywhere
+def test_new_names_and_wavelengths_reach_the_model_with_no_new_search(field):
     first = field.run()
     field.names[1] = "meadow"
     renamed = field.running()
@@ -52,8 +53,7 @@ def test_new_names_and_wavelengths_reach_the_model_with_no_new_search(anywhere):
     assert "meadow" not in field.report("models:/field/1")[1].partition("<h2>Spec</h2>")[0]
 
 
-def test_the_suggested_report_and_table_are_of_the_study_that_was_run(anywhere, monkeypatch, tmp_path):
-    field = anywhere
+def test_the_suggested_report_and_table_are_of_the_study_that_was_run(field, monkeypatch, tmp_path):
     first, second, again = [field.running(space, repeats=2, trials=1) for space in (WEAK, STRONG, WEAK)]
     monkeypatch.chdir(tmp_path)
     for line in again.err.splitlines():
@@ -79,8 +79,7 @@ def test_each_version_keeps_its_own_map_report_and_score(anywhere):
     assert field.run(space)["model"] == "models:/field/1"
 
 
-def test_running_again_says_where_the_model_stands_now(anywhere):
-    field = anywhere
+def test_running_again_says_where_the_model_stands_now(field):
     strong, weak = field.run(), field.run(WEAK)
     field.client.set_registered_model_alias("field", "champion", "2")
     assert "models:/field/1 is not the champion: version 2 was made the champion by hand" in field.running().err
@@ -157,22 +156,21 @@ def test_a_study_goes_on_in_its_renamed_experiment_after_a_move(field, workspace
 
 
 def test_what_a_person_wrote_stays_when_a_study_is_extended(anywhere):
-    field, space = anywhere, STRONG | {"model": {"knn": {"k": 5, "weights": ["uniform"]}, "naive_bayes": {}}}
-    field.run(space, "--trial", 0, trials=1)
+    field = anywhere
+    field.run(STRONG, "--trial", 0, trials=1)
     client, (run,) = field.client, field.runs()[1]
     client.set_tag(run.info.run_id, NOTE, run.data.tags[NOTE] + "\nFlown at noon.")
     client.update_run(run.info.run_id, name="Monday")
     described = client.get_model_version("field", "1").description
     client.update_model_version("field", "1", described.replace("Winner", "Winner (checked)"))
-    assert field.run(space, "--trial", 0, trials=2)["model"] == "models:/field/1"
+    assert field.run(STRONG, "--trial", 0, trials=2)["model"] == "models:/field/1"
     (run,) = field.runs()[1]
     assert (run.info.run_name, "Flown at noon." in run.data.tags[NOTE]) == ("Monday", True)
     assert ("2 complete" in run.data.tags[NOTE], "1 complete" in run.data.tags[NOTE]) == (True, False)
     assert "Winner (checked)" in client.get_model_version("field", "1").description
 
 
-def test_a_blend_is_shown_as_one_and_its_trials_lead_to_its_version(anywhere):
-    field = anywhere
+def test_a_blend_is_shown_as_one_and_its_trials_lead_to_its_version(field):
     result = field.run({"model": ["svm", "knn", "logistic"]}, trials=3, ensemble=3)
     members, version = result["best"]["members"], field.client.get_model_version("field", "1")
     (listed,) = field.cli("list", "--json").json["versions"]
@@ -201,8 +199,7 @@ def test_a_read_only_copy_is_listed_and_maps(field, workspace, tmp_path, monkeyp
         subprocess.run(["umount", "--lazy", shelf], check=True)
 
 
-def test_delete_asks_and_then_frees_a_study(anywhere, workspace, monkeypatch):
-    field = anywhere
+def test_delete_asks_and_then_frees_a_study(field, workspace, monkeypatch):
     strong, weak = field.run(), field.run(WEAK)
     monkeypatch.setattr("sys.stdin", io.StringIO("n\n"))
     declined = field.cli("delete", "field")

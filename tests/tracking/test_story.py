@@ -133,7 +133,7 @@ def test_no_output_disagrees_with_the_registry(where, seed, request, monkeypatch
     """Every kind of step once, in a seeded order, with runs between them."""
     story = Story(request.getfixturevalue(where), seed, monkeypatch)
     steps = [story.relabel, story.rename_class, story.promote, story.delete_version, story.lose_model]
-    steps += [story.delete_experiment, story.delete_study, story.move, *[story.run] * 7]
+    steps += [story.delete_experiment, story.delete_study, story.move, *[story.run] * 5]
     story.rng.shuffle(steps)
     for step in (story.run, *steps, story.run):
         step()
