@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install run test lint docs bench
+.PHONY: install run test versions lint docs bench
 
 install: .venv/installed
 
@@ -15,6 +15,11 @@ run: install
 
 test: install
 	$(BIN)/pytest
+
+# Each downloads a build of torch, of about 3 GB. Python 3.11 and 3.13 are looked for on PATH and in pyenv.
+versions: install
+	.ci/versions oldest
+	.ci/versions newest
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,6 +1,6 @@
 # A Ray head, workers, and MLflow on PostgreSQL, on one host. docs/clusters.md has the commands.
+# Each service gets a tag of its own, on the same layers: builds that run at once clash over a shared one.
 x-hsitune: &hsitune
-  image: hsitune:cpu
   build: {context: .., dockerfile: deploy/Dockerfile, target: cpu}
   user: "1000"
   init: true
@@ -27,6 +27,7 @@ x-worker: &worker
 services:
   head:
     <<: *hsitune
+    image: hsitune:cpu
     command:
       - bash
       - -c

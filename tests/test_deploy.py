@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
+from hsitune.cluster.overrides import NEWEST
 from hsitune.offline import SWITCHES
 
 DEPLOY = Path(__file__).parents[1] / "deploy"
@@ -31,6 +32,8 @@ def test_compose_is_valid_and_closed(tmp_path):
     services = YAML(typ="safe").load(valid.stdout)["services"]
     assert services.keys() == {"head", "worker", "gpu-worker", "mlflow", "postgres"}
     assert {service["user"] for service in services.values()} == {"1000", "postgres"}
+    tags = [service["image"] for service in services.values() if "build" in service and "image" in service]
+    assert len(tags) == len(set(tags))
     (port,) = (port for service in services.values() for port in service.get("ports", ()))
     assert "127.0.0.1" in str(port)
     for missing in SECRETS:
@@ -40,14 +43,13 @@ def test_compose_is_valid_and_closed(tmp_path):
 
 
 def test_the_manifests_fit_the_kubernetes_schemas_and_rays_autoscaler():
-    from ray import __version__
     from ray.autoscaler._private.kuberay.autoscaling_config import _derive_autoscaling_config_from_ray_cr
 
     kubernetes = pytest.importorskip("kubernetes_validate")
     (cluster,), (job,), base = map(documents, ("raycluster.yaml", "rayjob.yaml", "base.yaml"))
     spec = cluster["spec"]
     assert job["spec"]["rayClusterSpec"] == spec
-    assert spec["rayVersion"] == __version__
+    assert tuple(map(int, spec["rayVersion"].split(".")[:2])) == NEWEST  # which the images get
 
     templates = [group["template"] for group in (spec["headGroupSpec"], *spec["workerGroupSpecs"])]
     templates.append(job["spec"]["submitterPodTemplate"])

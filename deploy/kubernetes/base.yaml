@@ -22,6 +22,6 @@ spec:
     - from:
         - namespaceSelector: {}
           podSelector:
-            matchLabels: {app.kubernetes.io/name: kuberay-operator}
+            matchLabels: {app.kubernetes.io/component: kuberay-operator} # set by both Helm and kustomize
       ports:
         - {port: 8265}

@@ -102,7 +102,7 @@ def starting() -> Iterator[dict[str, Any]]:
     with ExitStack() as undo:
         with _fitting():
             from ray._private import node, parameter, services, utils
-            from ray._raylet import Config
+            from ray._raylet import Config  # type: ignore[attr-defined]
 
             # The API server probes the clouds' metadata addresses, whatever the settings say.
             _replace(undo, node.Node, "start_api_server", _nothing)

@@ -17,8 +17,8 @@ def on_actors(function: Callable[..., Any], request: Request, count: int) -> Ite
     """Yields a function that makes a call on the next free actor, and returns its future."""
     import ray
 
-    retries = {"max_restarts": -1, "max_task_retries": RETRIES}
-    kind: Any = ray.remote(num_cpus=request.cpu, num_gpus=request.gpu, **retries)(_Caller)
+    remote: Any = ray.remote(num_cpus=request.cpu, num_gpus=request.gpu, max_restarts=-1, max_task_retries=RETRIES)
+    kind = remote(_Caller)
     actors = [kind.remote() for _ in range(count)]
     # Each is free once its last call has ended. The first shows that it has found room in the cluster.
     last = {actor.call.remote(int): actor for actor in actors}

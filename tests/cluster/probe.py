@@ -72,6 +72,8 @@ class Probe(Classifier):
             file.write(json.dumps(note) + "\n")
         if (folder / f"die-{self.level}").exists():
             os.kill(os.getpid(), signal.SIGKILL)  # as the kernel does when memory runs out
+        if (folder / f"spoil-{self.level}").exists():
+            raise RuntimeError("CUDA error: an illegal memory access was encountered")
         while any((folder / f"hold-{what}-{epoch}{level}").exists() for level in ("", f"-{self.level}")):
             time.sleep(0.05)
 
