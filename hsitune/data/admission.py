@@ -96,8 +96,9 @@ def admit_files(
         return [checked(scenes[0])]
     alike: dict[object, list[Scene]] = {}
     for scene in scenes:
-        bands = scene.bands, scene.wavelengths, scene.fwhm, scene.bad_bands, np.shape(scene.lidar)[2:]
-        alike.setdefault((bands, scene.scale, scene.offset, str(scene.nodata)), []).append(scene)
+        bands = scene.bands, scene.wavelengths, scene.fwhm, scene.bad_bands
+        channels = scene.lidar is not None and scene.lidar.shape[2]
+        alike.setdefault((bands, channels, scene.scale, scene.offset, str(scene.nodata)), []).append(scene)
     admitted, each = {}, max(FEWEST_POOLED, POOLED_PIXELS // len(scenes))
     for group in alike.values():
         samples = [_stand_in(scene, each) for scene in group]

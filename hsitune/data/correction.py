@@ -38,9 +38,9 @@ def find_correction(appearance: Appearance, spectra: np.ndarray, centres: np.nda
 class _Pairing:
     def __init__(self, known: np.ndarray, new: np.ndarray, centres: np.ndarray) -> None:
         bands = len(centres)
-        variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(known.T)))
+        variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(known.T) + np.cov(new.T)))
         variances = variances.clip(0) + 4 * np.median(variances.clip(0)) + NOISE**2 * bands
-        # Ground varies little along most axes, so a shift along those is the light's doing.
+        # Ground and noise vary little along most axes, so a shift along those is the light's doing.
         self.whitening = axes / np.sqrt(variances)
         self.precision = self.whitening @ self.whitening.T
         self.view = (axes / variances**0.25)[:, -COMPONENTS:].astype(np.float32)
@@ -59,20 +59,24 @@ class _Pairing:
         misses = np.linalg.norm((self.means * units.scale + units.offset - partners) @ self.whitening, axis=1)
         return partners, misses + 1e-3
 
-    def misfit(self, units: Units) -> float:
-        return float(np.exp(np.average(np.log(self._paired(units)[1]), weights=self.counts)))
+    def misfit(self, units: Units, misses: np.ndarray | None = None) -> float:
+        """Dimming the spectra makes any misses smaller, so that is allowed for."""
+        usual = np.exp(np.average(np.log(self._paired(units)[1] if misses is None else misses), weights=self.counts))
+        return float(usual / min(1, np.median(units.scale)))
 
     def refined(self, units: Units) -> Units:
         """Weighted least squares on new = gain × partner + haze, in whitened terms."""
         curves, terms = self.curves, self.curves.shape[1]
         prior = np.outer([GAIN_PRIOR, OFFSET_PRIOR], (1 + np.arange(terms) / 2) ** 2).ravel()
+        tried = {}
         for _ in range(ROUNDS):
             partners, misses = self._paired(units)
+            tried[units] = self.misfit(units, misses)
             weights = self.counts / (1 + (misses / np.median(misses)) ** 2)  # new ground counts little
             weights = weights[:, None] / weights.sum()
             precision, ones = self.precision * np.outer(units.scale, units.scale), np.ones_like(partners)
-            # Regressing on either side alone would shrink the gain or inflate it, so their mean is the instrument.
-            sides = weights * (partners + self.means * units.scale + units.offset) / 2, weights * ones
+            # Regressing on either side alone would shrink the gain or inflate it, so a mix is the instrument.
+            sides = weights * (3 * partners + self.means * units.scale + units.offset) / 4, weights * ones
             blocks = [
                 [curves.T @ (precision * (side.T @ term)) @ curves for term in (partners, ones)] for side in sides
             ]
@@ -81,7 +85,7 @@ class _Pairing:
             fitted = np.linalg.solve(np.block(blocks) + np.diag(prior * np.median(misses) ** 2), target)
             gain = (1 + curves @ fitted[:terms]).clip(0.05)
             units = Units(1 / gain, -curves @ fitted[terms:] / gain)
-        return units
+        return min(tried, key=tried.__getitem__)  # what no gain or haze explains can make the rounds drift
 
 
 def _closest(points: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -23,7 +23,7 @@ class Interpreted(Scene):
     @classmethod
     def of(cls, scene: Scene, scale: Factor, offset: Factor, *notes: str) -> Self:
         facts = {each.name: getattr(scene, each.name) for each in fields(scene)}
-        return cls(**facts | {"scale": scale, "offset": offset, "notes": (*scene.notes, *notes)})
+        return replace(cls(**facts), scale=scale, offset=offset, notes=(*scene.notes, *notes))
 
 
 @dataclass(frozen=True)

@@ -116,7 +116,7 @@ def _write(
                 write_probabilities(tile.rows, tile.columns, _laid_out(tile, found))
             if write_confidence:
                 unfamiliar = np.heaviside(model.unfamiliarity(tile) - 1, 0)
-                strange += np.count_nonzero(unfamiliar == 1)
+                strange += int(np.nansum(unfamiliar))
                 write_confidence(tile.rows, tile.columns, _laid_out(tile, np.column_stack([found.max(1), unfamiliar])))
         if not valid and not scene.name:  # a corner tile of a flight may well be empty
             raise UserError("Every pixel of the scene is no-data. Check --nodata, and that the LiDAR covers the cube.")
