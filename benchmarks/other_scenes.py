@@ -23,7 +23,7 @@ from hsitune.search.auto.portfolio import MOST_PIXELS, stage
 from hsitune.training.context import Context
 
 ROOT = {"scaling": "root"}
-SETTINGS = [  # three of those that `auto` starts from
+SETTINGS = [  # like those that `auto` starts from
     stage("reduce", "normalised", n_bands=12) | stage("model", "logistic", C=100.0, iterations=100, **ROOT),
     stage("reduce", "mixed", n_bands=18)
     | stage("filter", "edge_preserving", radius=7, contrast=1.2, guides=10)

@@ -1,6 +1,5 @@
-from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -61,11 +60,12 @@ def command(
     files = (outputs := Outputs(output, probabilities, confidence)).for_images(sources)
     fitted, images = model_and_images(model, workspace, sources, Remedies(gain, adapt, force), trust)
 
+    from hsitune.cluster.tasks import classifying_on
     from hsitune.console import plain_console
     from hsitune.mapping.maps import FolderSummary, map_images
     from hsitune.report.terminal.areas import area_table, map_lines
 
-    with _classifying_on(address, fitted) as classify:
+    with classifying_on(address, fitted) as classify:
         maps = map_images(fitted, images, files, min_confidence, classify)
     summary = FolderSummary.of(maps, outputs) if sources[0].name else maps[0]
     console = plain_console(stderr=as_json)
@@ -74,11 +74,3 @@ def command(
         console.print(line, soft_wrap=True)
     if as_json:
         print_json(summary.model_dump())
-
-
-def _classifying_on(address: str | None, model: Any) -> AbstractContextManager[Any]:
-    if not address:
-        return nullcontext()
-    from hsitune.cluster.tasks import classifying_on  # which imports torch
-
-    return classifying_on(address, model)
