@@ -5,7 +5,7 @@ as in kNNDM (Linnenbrink et al., Geoscientific Model Development 17, 2024). Scat
 Many separate images are each held out whole, since the next one is what their model will map.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,7 +55,7 @@ def nested_split(labels: Labels, valid: np.ndarray, folds: int, seed: int) -> Sp
     places, field = pixels.places, np.unique(field_numbers(labels, pixels), return_inverse=True)[1]
     classes, label, sizes = np.unique(pixels.labels, return_inverse=True, return_counts=True)
     unit = twinned(field, pixels.spots) if labels.ground else field
-    if labels.ground and (sites := _separate(labels.ground.site(pixels.rows, pixels.columns), unit)) is not None:
+    if labels.ground and (sites := _separate(labels.ground.site(pixels.rows, pixels.columns), label, unit)) is not None:
         folds = min(folds, sites.max() + 1)
     lone = _lone_fields(label, field, folds if sites is None else 1)
     cuts = [_cut(places, members, folds, rng) for members in lone]
@@ -85,32 +85,41 @@ def nested_split(labels: Labels, valid: np.ndarray, folds: int, seed: int) -> Sp
 
     within = {int(pixels.labels[cut.members[0]]): cut.gap for cut in cuts}
     of_map = f", and the map's {wanted:.1f} from a label" if np.isfinite(wanted) else ""
-    notes = [f"Held-out pixels lie a median {distance:.1f} pixels from a training pixel{of_map}."]
+    how = f"Held-out pixels lie a median {distance:.1f} pixels from a training pixel{of_map}."
     if sites is not None:
-        notes = [f"The labels lie in {sites.max() + 1:,} separate images or mosaics, and each is held out whole."]
-    if within:
-        gaps = " to ".join(map(str, sorted({min(within.values()), max(within.values())})))
-        notes.append(
-            f"{named(list(within))} all or mostly one field, which was cut with a gap of {gaps} pixels, so the "
-            "score is within-field."
-        )
-    if among := sorted(set(classes[confined].tolist()) - set(within)):
-        notes.append(f"{named(among)} in too few images for that, and held out field by field.")
-    if len(alone := classes[sizes == 1]):
-        notes.append(f"{named(alone.tolist())} one pixel: trained on and mapped, but not scored.")
+        how = f"The labels lie in {sites.max() + 1:,} separate images or mosaics, and each is held out whole."
+    notes = how, *_class_notes(within, classes[confined].tolist(), classes[sizes == 1].tolist())
     if labels.ground:
         parts = tuple((showing(cell, fit), showing(cell, held)) for fit, held in parts)
     scored, widest = every[np.concatenate([held for _, held in parts])], _widest(cuts, len(pixels))
-    return Split(every, parts, scored, tuple(within), tuple(notes), True, widest, whole_images=sites is not None)
+    return Split(every, parts, scored, tuple(within), notes, True, widest, whole_images=sites is not None)
 
 
-def _separate(site: np.ndarray, unit: np.ndarray) -> np.ndarray | None:
-    """Each pixel's group of images that share no ground and no field with the rest, if those are many."""
+def _class_notes(gaps: dict[int, int], confined: list[int], alone: list[int]) -> Iterator[str]:
+    if gaps:
+        span = " to ".join(map(str, sorted({min(gaps.values()), max(gaps.values())})))
+        yield (
+            f"{named(list(gaps))} all or mostly one field, which was cut with a gap of {span} pixels, so the "
+            "score is within-field."
+        )
+    if uncut := sorted(set(confined) - set(gaps)):
+        yield f"{named(uncut)} in too few images for that, and held out field by field."
+    if alone:
+        yield f"{named(alone)} one pixel: trained on and mapped, but not scored."
+
+
+def _separate(site: np.ndarray, label: np.ndarray, unit: np.ndarray) -> np.ndarray | None:
+    """Each pixel's group of images that share no ground and no field with the rest, if those are many.
+
+    None too if most labels are of classes that only one group has.
+    """
     home = np.zeros(unit.max() + 1, int)
     home[unit] = site
     group = connected(site.max() + 1, np.column_stack([site, home[unit]])[site != home[unit]])[site]
     _, group, sizes = np.unique(group, return_inverse=True, return_counts=True)
-    return group if len(sizes) >= FOLDS and sizes.max() <= len(group) / 2 else None
+    homes = np.bincount(np.unique(label * len(sizes) + group) // len(sizes))
+    many = len(sizes) >= FOLDS and sizes.max() <= len(group) / 2
+    return group if many and (homes[label] > 1).mean() > 0.5 else None
 
 
 def _by_image(
