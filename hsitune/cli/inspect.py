@@ -14,10 +14,12 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Describe a file: its size, bands, grid, classes or variables."""
+    from hsitune.data.collection.members import cubes_in
     from hsitune.data.describe import as_text, describe
 
-    facts = describe(file, axes, encoding)
+    cubes = cubes_in(file)
+    facts = describe(cubes[0] if cubes else file, axes, encoding)
     if as_json:
-        print_json(facts)
+        print_json(facts | ({"cubes": cubes} if cubes else {}))
     else:
-        print(printable(as_text(facts)))
+        print(printable((f"{file} has {len(cubes):,} cube(s). The first:\n" if cubes else "") + as_text(facts)))

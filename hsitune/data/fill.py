@@ -104,7 +104,8 @@ def find_fill(sample: np.ndarray) -> Fill:
 def _partly_filled(spectra: np.ndarray) -> Iterator[np.ndarray]:
     """Where one detector's border is wider than another's: a usual fill value in its bands, and NaN in the rest."""
     for value in as_float32(np.array(Fill.flat)):
-        held = spectra == value
+        if not (held := spectra == value).any():
+            continue
         wide, rest = held[held.sum(1) >= max(3, held.shape[1] / 4)], spectra[~held.any(1)]
         if len(wide) > RARE * len(spectra) and len(rest) >= FEWEST_PIXELS:
             low, high = ordinary_range(rest)

@@ -18,6 +18,7 @@ class Pixels:
     columns: np.ndarray
     labels: np.ndarray
     cells: np.ndarray | None = None  # pixels × 2, on the ground, where that is not as in the image
+    sites: np.ndarray | None = None  # with those: each one's, as in `Ground`
 
     @classmethod
     def of(cls, ids: np.ndarray) -> Self:
@@ -29,7 +30,8 @@ class Pixels:
     def on(cls, labels: Labels) -> Self:
         """The same, with their places on the ground."""
         pixels = cls.of(labels.ids)
-        return replace(pixels, cells=labels.ground.at(pixels.rows, pixels.columns)) if labels.ground else pixels
+        where, ground = (pixels.rows, pixels.columns), labels.ground
+        return replace(pixels, cells=ground.at(*where), sites=ground.site(*where)) if ground else pixels
 
     @property
     def places(self) -> np.ndarray:
@@ -51,8 +53,8 @@ class Pixels:
         return len(self.labels)
 
     def __getitem__(self, index: np.ndarray) -> Self:
-        cells = None if self.cells is None else self.cells[index]
-        return type(self)(self.rows[index], self.columns[index], self.labels[index], cells)
+        ground = (None if each is None else each[index] for each in (self.cells, self.sites))
+        return type(self)(self.rows[index], self.columns[index], self.labels[index], *ground)
 
     def indexed(self, classes: np.ndarray) -> Self:
         """The same pixels, each label replaced by its place among the sorted class ids."""

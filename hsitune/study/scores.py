@@ -60,7 +60,7 @@ def score_out_of_fold(split: Split, predicted: np.ndarray, labels: Labels) -> Sc
     reached = np.arange(len(predicted))
     truth, fold = split.test[reached], split.fold[reached]
     correct, pieces = truth.labels == predicted, field_numbers(labels, truth).astype(np.int64) * len(split.folds) + fold
-    images = [labels.ground.site(truth.rows, truth.columns)] if labels.ground and split.whole_images else []
+    images = [truth.sites] if truth.sites is not None and split.whole_images else []
     interval = partial(new_ground_interval, showings=truth.showings)
     low, high = interval(correct, pieces, _blocks(truth), *images)
     if (whole := ~np.isin(truth.labels, split.within_field)).mean() > 0.5:

@@ -55,7 +55,7 @@ def nested_split(labels: Labels, valid: np.ndarray, folds: int, seed: int) -> Sp
     places, field = pixels.places, np.unique(field_numbers(labels, pixels), return_inverse=True)[1]
     classes, label, sizes = np.unique(pixels.labels, return_inverse=True, return_counts=True)
     unit = twinned(field, pixels.spots) if labels.ground else field
-    if labels.ground and (sites := _separate(labels.ground.site(pixels.rows, pixels.columns), label, unit)) is not None:
+    if pixels.sites is not None and (sites := _separate(pixels.sites, label, unit)) is not None:
         folds = min(folds, sites.max() + 1)
     lone = _lone_fields(label, field, folds if sites is None else 1)
     cuts = [_cut(places, members, folds, rng) for members in lone]

@@ -22,7 +22,11 @@ def context_figures(split: Split, window: int) -> dict[str, float]:
 
 def overlap(train: Pixels, test: Pixels, window: int) -> float:
     """The share of test windows, `window` pixels wide, that have a pixel in common with a training window."""
-    distance, _ = KDTree(train.places).query(test.places, p=np.inf, distance_upper_bound=window - 0.5)
+    # A window ends with its image, so it shares nothing with one on another site, however near.
+    ours, theirs = (
+        each.places if each.sites is None else np.c_[each.places, window * each.sites] for each in (train, test)
+    )
+    distance, _ = KDTree(ours).query(theirs, p=np.inf, distance_upper_bound=window - 0.5)
     return float(np.isfinite(distance).mean())
 
 

@@ -143,6 +143,12 @@ def test_pictures_of_samples_in_one_holder_are_separate_images(tmp_path):
     assert split.whole_images and not split.within_field
 
 
+def test_windows_overlap_across_a_seam_and_not_across_a_gap_between_images(tmp_path):
+    for spread, share in ((1, 1), (1.5, 0)):
+        plan = make_plan(spec_of(save_tiles(tmp_path, CUBE, LABELS, 30, spread=spread), test="t_0_0"))
+        assert context_figures(plan.splits[0], 61)["overlap"] == share
+
+
 def test_files_that_all_claim_one_place_are_told_so(tmp_path):
     for number in range(40):
         labels = np.random.default_rng(number).integers(1, 40, (3, 3)).repeat(4, 0).repeat(4, 1).astype(np.uint8)

@@ -130,12 +130,13 @@ def test_tiles_share_one_file_of_shapes_one_label_raster_and_one_lidar(tmp_path)
     assert (cut.names, len(np.unique(cut.polygons))) == (whole.names, 3)
 
 
-def test_cubes_and_their_labels_may_share_a_folder(tmp_path):
+def test_cubes_and_their_labels_may_share_a_folder(tmp_path, cli):
     for name in "ab":
         save_raster(tmp_path / f"{name}.tif", counting(), crs=None, transform=None)
         save_raster(tmp_path / f"{name}_mask.tif", counting()[..., 0], crs=None, transform=None)
     for labels in (tmp_path, tmp_path / "*_mask.tif"):
         assert pairs(tmp_path, labels) == {"a": "a_mask.tif", "b": "b_mask.tif"}
+    assert "has 2 cube(s)" in cli("inspect", tmp_path / "?.tif").out
 
 
 def test_a_table_of_rows_and_columns_says_which_image_they_are_of(tmp_path):
