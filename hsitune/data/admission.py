@@ -1,5 +1,6 @@
 """Whether a model can map a scene, and how it is to read it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -17,7 +18,8 @@ from hsitune.data.units import apart, factor
 from hsitune.errors import UserError
 
 OTHER_PIXELS = 1.25  # times as large or small
-POOLED_PIXELS, FEWEST_POOLED = 65_536, 64  # that stand for all of a collection's images, and for each
+SMALL_IMAGE = 65_536  # pixels
+POOLED_PIXELS, FEWEST_POOLED = 16_384, 128  # that stand for all of a collection's images, and for each
 
 
 @dataclass(frozen=True)
@@ -127,6 +129,9 @@ def _unfamiliar_among_others(sensor: Sensor, appearance: Appearance | None, imag
 
 def _stand_in(scene: Scene, pixels: int) -> Scene:
     """Some of a scene's pixels, as a column that is described like it."""
+    if scene.pixels <= SMALL_IMAGE:  # whose `sample` would be most of it
+        grid = (slice(None, None, math.isqrt(scene.pixels // pixels) or 1),) * 2
+        scene = replace(scene, cube=scene.cube[grid], mask=None if scene.mask is None else scene.mask[grid])
     sample = replace(scene).sample  # of a copy, or every image would go on holding its own
     return replace(scene, cube=np.random.default_rng(0).permutation(sample)[:pixels, None].copy(), mask=None)
 

@@ -26,6 +26,7 @@ from hsitune.cli.main import app
 np.save("python.npy", hsitune.load("field.hsimodel").predict(np.load("cube.npy")))
 app("predict field.hsimodel cube.npy -o map.npy".split(), standalone_mode=False)
 app("evaluate field.hsimodel cube.npy labels.npy".split(), standalone_mode=False)
+assert "torch" not in sys.modules
 """
 PLUGIN = """
 import pathlib, hsitune
@@ -54,7 +55,8 @@ def test_an_exported_model_maps_with_no_workspace_and_neither_ray_nor_mlflow(cli
     assert cli("export", "field", "-o", "field.hsimodel", "--json").json["model"] == "models:/field/3"
     before = {path.name for path in tmp_path.iterdir()}
     done = subprocess.run([sys.executable, "-c", WITHOUT_PLATFORM], capture_output=True, text=True, check=False)
-    assert done.stdout.count("Model: field.hsimodel, exported from models:/field/3") == 2, done.stderr
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count("Model: field.hsimodel, exported from models:/field/3") == 2
     for name in ("python.npy", "map.npy"):
         assert_array_equal(np.load(name), model.predict(CUBE))
     assert {path.name for path in tmp_path.iterdir()} - before == {"python.npy", "map.npy"}
