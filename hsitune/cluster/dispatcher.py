@@ -57,6 +57,7 @@ class Dispatcher:
         self.waiting: list[tuple[Trial, bool]] = []  # for a slot, and whether each could use a GPU
         self.busy: Counter[Request] = Counter()
         self.workers: Counter[Request] = Counter()  # busy or idle
+        self.reusing: set[int] = set()  # trials that have yet to start on a worker that was idle, and may have died
         self.losses: dict[int, list[set[str]]] = defaultdict(list)  # the nodes that were there at each
         self.card_problems: set[str] = set()  # "" if a card has worked
         self._looked = self._worked = time.monotonic()
@@ -114,7 +115,10 @@ class Dispatcher:
         slot = self._slot(uses_gpu)
         assert slot
         self.busy[slot] += 1
-        self.workers[slot] = max(self.workers[slot], self.busy[slot])
+        if self.busy[slot] > self.workers[slot]:
+            self.workers[slot] += 1
+        else:
+            self.reusing.add(trial.number)
         return Attempt(self.search.order(trial, slot if uses_gpu else self.plain), slot)
 
     def _queue(self, trial: Trial) -> None:
@@ -122,6 +126,7 @@ class Dispatcher:
         self.waiting.sort(key=lambda entry: entry[0].number)
 
     def started(self, attempt: Attempt) -> None:
+        self.reusing.discard(attempt.order.number)
         self.search.started(self.search.running[attempt.order.number])
 
     def report(self, attempt: Attempt, report: Report) -> bool:
@@ -143,14 +148,14 @@ class Dispatcher:
             self.say(f"Trial {trial.number}'s GPU cannot be used, so networks run on CPUs in its place. {problem}")
 
     def lost(self, attempt: Attempt, error: Exception | None) -> None:
-        """Try again, from the last checkpoint. `error` is given if the trial may be its cause.
-
-        Only deaths that no lost node explains count against a trial.
-        """
+        """Try again, from the last checkpoint. Only deaths that no lost node explains count against a trial."""
         self.busy[attempt.slot] -= 1
         self.workers[attempt.slot] -= 1
         trial = self.search.running[attempt.order.number]
         self.job.store.acting_for(trial.number).release(keep_checkpoint=True)
+        if trial.number in self.reusing:
+            self.reusing.remove(trial.number)
+            error = None
         losses, alive = self.losses[trial.number], {node.id for node in self.cluster.nodes}
         if error:
             losses.append(alive)

@@ -140,18 +140,16 @@ def stop() -> None:
     import psutil
     import ray
 
-    if not (head := ray._private.worker._global_node):
-        return
-    end_all = head.kill_all_processes
-
-    def kill(**_: object) -> None:
+    def kill(end_all: Callable[..., None], **_: object) -> None:
         with suppress(psutil.Error, KeyError):
             for worker in psutil.Process(head.all_processes["raylet"][0].process.pid).children(recursive=True):
                 with suppress(psutil.Error):
                     worker.kill()
         end_all(check_alive=False, allow_graceful=False, wait=True)
 
-    head.kill_all_processes = kill
+    head: Any = ray._private.worker._global_node
+    if head:
+        head.kill_all_processes = partial(kill, head.kill_all_processes)
     ray.shutdown()
     _forget_token()  # a cluster joined next has another
 

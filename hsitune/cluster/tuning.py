@@ -86,7 +86,7 @@ class _Scheduler(_Part, FIFOScheduler):
                 f"A worker could not start: {gist(error, -1)} Install hsitune's dependencies on every node."
             ) from error
         if not trial.should_recover():  # or else its node was pre-empted, and Tune tries again by itself
-            self.dispatcher.lost(trial.config["attempt"], None if trial in self.unstarted else error)
+            self.dispatcher.lost(trial.config["attempt"], error)
 
 
 class _Stopper(_Part, tune.Stopper):

@@ -9,16 +9,10 @@ import pytest
 import torch
 
 from hsitune import cards
-from hsitune.cluster.connection import Cluster
-from hsitune.cluster.dispatcher import Dispatcher
 from hsitune.cluster.resources import Node
 from hsitune.cluster.worker import Report
 from hsitune.pipeline.validation import Progress
-from hsitune.search.driver import Driver
-from hsitune.search.journal import Study
-from hsitune.spec.plan import make_plan
-from hsitune.spec.schema import Resources
-from tests.scenes import write_scene
+from tests.cluster.dispatching import dispatcher_on
 
 CALLS = """
 import json, os, sys, time
@@ -52,17 +46,14 @@ def test_a_card_that_cuda_cannot_use_is_explained(monkeypatch):
 
 @pytest.mark.parametrize(("problem", "device", "at_once"), [("The driver is too old.", "cpu", 32), ("", "H100", 4)])
 def test_networks_fill_the_cpus_if_the_card_fails(tmp_path, problem, device, at_once):
-    space = {"model": {"cnn": {"lr": {"low": 1e-4, "high": 1e-2}}}}
-    plan = make_plan(write_scene(tmp_path, space, {"time": "1h", "trials": 99, "sampler": "random"}))
-    driver, said = Driver(Study(tmp_path, plan), lambda trial: None), []
-    dispatcher = Dispatcher(driver, None, Cluster([Node("box", 32, 1)], True), Resources(), said.append)
+    dispatcher = dispatcher_on(Node("box", 32, 1), tmp_path, said := [])
     attempts = list(iter(dispatcher.next_attempt, None))
     assert len(attempts) == 4
     for attempt in attempts:
         assert dispatcher.report(attempt, Report(Progress(100, 1), "box", device=device, card_problem=problem))
     assert len(attempts + list(iter(dispatcher.next_attempt, None))) == at_once
     assert [message.endswith(problem) for message in said] == [True] * bool(problem)
-    assert driver.study.trials[0].device == device
+    assert dispatcher.search.study.trials[0].device == device
 
 
 def test_a_worker_keeps_its_card_from_call_to_call():
