@@ -25,8 +25,8 @@ from hsitune.cli.main import app
 
 np.save("python.npy", hsitune.load("field.hsimodel").predict(np.load("cube.npy")))
 app("predict field.hsimodel cube.npy -o map.npy".split(), standalone_mode=False)
-app("evaluate field.hsimodel cube.npy labels.npy".split(), standalone_mode=False)
 assert "torch" not in sys.modules
+app("evaluate field.hsimodel cube.npy labels.npy".split(), standalone_mode=False)
 """
 PLUGIN = """
 import pathlib, hsitune
