@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from hsitune.cluster.connection import connected
-from hsitune.data.splits.split import digest
 from hsitune.errors import UserError
 from hsitune.files import write_whole
 from hsitune.report.html.notebook import ShownResult
@@ -22,7 +21,7 @@ from hsitune.study.preview import save_preview
 from hsitune.study.result import Result
 from hsitune.study.stored import save_result
 from hsitune.tracking.tracker import Tracker
-from hsitune.workspace import Workspace, created
+from hsitune.workspace import Workspace
 
 
 def run(
@@ -69,10 +68,9 @@ def run(
             save_preview(plan, folder)
             result, model, fit = search_on(home, study, cluster, tracker, display, trial, more)
             ray.close()
-            from hsitune.tracking.winners import legend_of, register
+            from hsitune.tracking.winners import key_of, register
 
-            # A study that is deleted and run again has its old id, but not its old models.
-            key = "-".join([fit, *([digest(began)[:6]] if (began := created(folder)) else []), legend_of(model)])
+            key = key_of(model, fit, folder)
             _name_classes(result, plan)
             finished.unlink(missing_ok=True)
             save_result(folder, result, key)

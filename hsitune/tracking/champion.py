@@ -33,7 +33,8 @@ def contest(registry: Registry, version: Version, objective: str, new: bool) -> 
         tags = registry.client.get_registered_model(version.name).tags
         chosen = tags.get(CROWNED, "1") != str(champion.number)
         if champion.number == version.number:
-            return Promotion(version=version.number, alias="champion", reason="it already was.")
+            reason = "it was chosen by hand." if chosen else "it already was."
+            return Promotion(version=version.number, alias="champion", reason=reason)
         wins, reason = _verdict(registry, version, champion, objective, chosen, new)
         chosen &= _fit(version) == _fit(champion)  # the choice was of the model, which lives on
     if wins:

@@ -1,6 +1,7 @@
 """Registering a study's winner. Each version has a run to itself: the study's own for the first, then new ones."""
 
 import json
+import logging
 import time
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -30,21 +31,27 @@ from hsitune.tracking.registry import DETAILS, Registry, Version
 from hsitune.tracking.runs import NOTE, StudyRuns, is_active
 from hsitune.tracking.server import if_there, registry_uri, tracking_uri
 from hsitune.training.metrics import SCORES
-from hsitune.workspace import Workspace
+from hsitune.workspace import Workspace, created
 
 ABOUT = "The winners of hsitune's searches under this name. Each turns a raw hyperspectral cube into a class map."
 SHOWN = ("setting", "validation_oa", "test_oa", "before_final_fit_test_oa", "final_fit", "hsitune.study", "hsitune.key")
 STAR = " ★"
 
 
-def legend(classes: Iterable[int], names: Mapping[int, str], colours: Mapping[int, Colour], sensor: Sensor) -> str:
+def _legend(classes: Iterable[int], names: Mapping[int, str], colours: Mapping[int, Colour], sensor: Sensor) -> str:
     """A digest of what a model knows of its classes and its sensor, beyond what a search depends on."""
     known = [(id_, names.get(id_) or None, colours.get(id_)) for id_ in classes]
     return digest(json.dumps([known, sensor.wavelengths, sensor.nodata, sensor.scale, sensor.offset]))[:8]
 
 
-def legend_of(model: Model) -> str:
-    return legend(model.classes, model.names, model.colours, model.sensor)
+def _legend_of(model: Model) -> str:
+    return _legend(model.classes, model.names, model.colours, model.sensor)
+
+
+def key_of(model: Model, fit: str, folder: Path) -> str:
+    """What a study knows its model by. One that is deleted and run again has its old id, but not its old models."""
+    began = [digest(when)[:6]] if (when := created(folder)) else []
+    return "-".join([fit, *began, _legend_of(model)])
 
 
 def still_registered(workspace: Workspace, plan: Plan, folder: Path, say: Callable[[str], None]) -> Result | None:
@@ -54,7 +61,7 @@ def still_registered(workspace: Workspace, plan: Plan, folder: Path, say: Callab
         say(f"The registry no longer holds this study's model as {plan.spec.name}. Registering it again.")
         return None
     model = registry.load(version)
-    if legend_of(model) != legend(model.classes, plan.labels.names, plan.labels.colours, plan.survey.sensor):
+    if _legend_of(model) != _legend(model.classes, plan.labels.names, plan.labels.colours, plan.survey.sensor):
         say("The classes' names or colours, or the cube's wavelengths or units, have changed. Updating the model.")
         return None
     _place(registry, version, result, new=False)
@@ -89,6 +96,8 @@ def register(runs: StudyRuns, plan: Plan, result: Result, trials: list[Trial], m
         description = rewritten(version.description, about + describe_lines([*lines, ("Input", _usage(model))]))
         registry.client.update_model_version(version.name, str(version.number), description)
         _place(registry, registry.find(version.uri), result, new)
+    if new and result.promotion and "test_oa" in run.data.metrics:
+        result.promotion.reason += " Its earlier version was gone."
     _log_result(runs, run, result, members, about + describe_lines(lines))
     for trial in members:
         _mark(runs, trial, run, "a member of a winning blend" if len(members) > 1 else "a winner")
@@ -115,7 +124,7 @@ def _tags(result: Result, members: list[Trial], key: str) -> dict[str, str]:
         "hsitune.name": result.name,
         "hsitune.study": result.study,
         "hsitune.key": key,
-        "hsitune.fit": key.rpartition("-")[0],
+        "hsitune.fit": key.rpartition("-")[0],  # all but the legend
     }
     tags |= {f"validation_{name}": repr(result.best.validation[name]) for name in SCORES}
     tags |= {f"{tested}_{name}": repr(getattr(result.test, name)) for name in SCORES}
@@ -129,6 +138,7 @@ def _usage(model: Model) -> str:
 
 def _create_version(registry: Registry, name: str, run: Run, model: Model, key: str, tags: dict[str, str]) -> None:
     client, workspace = registry.client, registry.workspace
+    logging.getLogger("mlflow.utils.environment").setLevel(logging.ERROR)  # it warns if there is no pip
     with TemporaryDirectory() as scratch:
         client.log_artifacts(run.info.run_id, str(save_pyfunc(model, Path(scratch))), f"models/{key}")
     if registry.model(name) is None:

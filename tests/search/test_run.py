@@ -90,7 +90,7 @@ def test_promotion_is_earned(tmp_path, cli, save_spec):
     assert "space changed" in outcome.err
 
     again = cli("run", save_spec(spec | {"space": space}), "--json")
-    assert again.json == results[2]
+    assert again.json == results[2] | {"promotion": {"version": 3, "alias": "champion", "reason": "it already was."}}
     assert "has finished" in again.err
 
     other_pixels = cli("run", save_spec(spec | {"space": space}), "--set", "split.seed=1")

@@ -97,6 +97,8 @@ def test_running_again_says_where_the_model_stands_now(field):
     field.client.delete_registered_model("field")
     assert field.run()["model"] == field.predicting().json["model"] == "models:/field/1"
     assert field.accuracy() > 0.9
+    field.client.delete_model_version("field", "1")
+    assert "earlier version was gone" in field.running(STRONG, "--trial", strong["best"]["trial"]).err
 
 
 def test_deleted_runs_stay_deleted(anywhere):
