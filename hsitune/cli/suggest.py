@@ -52,8 +52,6 @@ def command(
     home, source = Workspace(workspace), Source(cube=cube, lidar=lidar, nodata=nodata, axes=axes, resample=resample)
     fitted, admission = model_and_scene(model, workspace, source, Remedies(gain, adapt, force), trust)
     scene = admission.scene
-    if len(scene.images) > 1 and not all(part.georeference for part in scene.images):
-        raise UserError("Points on several cubes with no georeference could not be told apart. Give one cube.")
 
     from hsitune.labelling.studied import labelled_in
     from hsitune.labelling.suggest import suggest
