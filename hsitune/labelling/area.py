@@ -98,8 +98,8 @@ def _notes(maps: list[ClassMap], tally: Tally, rows: list[ClassEstimate]) -> lis
     if not tally.random and tally.checked.sum() < total:
         notes.append(
             f"The reference is areas, not a random sample of pixels, and covers {tally.checked.sum() / total:.0%} of "
-            "the map. The estimates hold only if the rest is like that part, so each interval is all that the rest "
-            "could be. For 95% intervals, label the points from hsitune sample."
+            "the map. The estimates hold only if the rest is like that part, which training labels never are, so the "
+            "bounds allow the rest to be anything. For 95% intervals, label the points from hsitune sample."
         )
     elif thin := [row for row in rows if row.checked < min(2, row.mapped_pixels)]:
         notes.append(

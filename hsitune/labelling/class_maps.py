@@ -57,9 +57,7 @@ def _read(name: str, file: File, nodata: int | None) -> ClassMap:
         scene = open_layer(file, "map", Scene(np.empty((0, 0, 1))))
         if scene.bands > 1:
             raise UserError(f"{file} has {scene.bands} bands, so it is no map of class ids. Give the one from predict.")
-        blank, notes = [nodata], []
-        if nodata is None:
-            blank, notes = _blank(file, scene)
+        blank, notes = _blank(file, scene) if nodata is None else ([nodata], [])
         labels = read_labels(str(file), scene, one_class=True, convention=Convention(unlabelled=blank))
     # A table of names needs one in every row, so `predict` makes some up.
     names = {id_: text for id_, text in labels.names.items() if not re.fullmatch(rf"Class {id_}", text)}

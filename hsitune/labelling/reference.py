@@ -80,19 +80,9 @@ def _shared(layer: Layer, maps: list[ClassMap]) -> list[tuple[ClassMap, Layer]]:
         return [(maps[0], layer)]
     if "image" not in layer.fields:
         raise UserError("For several maps, the reference needs a column `image` with each point's map, as from sample.")
-    images, parts = [str(name).lstrip("0") for name in layer.fields["image"]], []
-    answered = [any(row) for row in zip(*(_filled(layer, name) for name in _answers(layer)), strict=True)]
-    for each in maps:
-        own = [place for place, name in enumerate(images) if name == each.name.lstrip("0")]
-        if own and (not answered or any(answered[place] for place in own)):
-            fields = {name: [cells[place] for place in own] for name, cells in layer.fields.items()}
-            lines = layer.lines and tuple(layer.lines[place] for place in own)
-            parts.append((each, replace(layer, shapes=layer.shapes[own], fields=fields, lines=lines)))
-    return parts
-
-
-def _filled(layer: Layer, name: str) -> list[bool]:
-    return [cell is not None for cell in layer.fields[name]]
+    images = np.array([str(name).lstrip("0") for name in layer.fields["image"]])  # a table's 01 is read as 1
+    parts = [(each, layer.only(np.flatnonzero(images == each.name.lstrip("0")).tolist())) for each in maps]
+    return [(each, own) for each, own in parts if _answers(own)] or [(maps[0], layer)]
 
 
 def _answers(layer: Layer) -> list[str]:

@@ -35,6 +35,7 @@ def draw_sample(maps: list[ClassMap], count: int, seed: int) -> list[Point]:
         for each in maps:
             own = np.flatnonzero(each.labels.ids == to_raster(np.array(id_)))
             for flat in own[drawn[(drawn >= 0) & (drawn < len(own))]].tolist():
-                points.append(Point(each.name, each.scene.georeference, *divmod(flat, each.scene.size[1]), about))
+                row, column = divmod(flat, each.scene.size[1])
+                points.append(Point(each.name, each.scene.georeference, row, column, about))
             drawn -= len(own)
     return [points[place] for place in rng.permutation(len(points))]

@@ -19,7 +19,7 @@ from hsitune.errors import UserError
 from hsitune.labelling.places import values_at
 from hsitune.pipeline.model import Model, Tile
 
-SEARCHED = 2**18  # pixels; of a larger scene, random squares that hold about as many
+SEARCHED = 2**17  # pixels; of a larger scene, random squares that hold about as many
 SQUARE, MOST_ROUNDS = 64, 8  # their least side, and how often more are drawn where most are no-data
 RIVALS, POOL = 30, (600, 3000)  # candidates for each point, and the fewest and most in all
 SOME = 2000  # pixels that stand for a larger set
@@ -115,7 +115,7 @@ def _searched(model: Model, scene: Scene, within: np.ndarray | None, rng: np.ran
         for square in chosen:
             where[squares[square]] = True
         for tile in model.tiles(scene, where, side):
-            found += np.count_nonzero(tile.wanted)
+            found += int(tile.wanted.sum())
             yield tile
         if found > SEARCHED / 2:
             return
@@ -138,7 +138,7 @@ def _strangeness(
     rng: np.random.Generator,
 ) -> np.ndarray:
     """Above 1, a pixel is unlike every label; or, where most labels are elsewhere, unlike the training scenes."""
-    known, count = rng.permutation(spectra[trained])[:SOME], np.count_nonzero(trained)
+    known, count = rng.permutation(spectra[trained])[:SOME], int(trained.sum())
     if labelled is not None and len(places := np.argwhere(labelled)) > count:
         some = rng.permutation(places)[:SOME]
         known, count = values_at(lambda *window: model.sensor.read(scene, *window).values, some), len(places)

@@ -31,11 +31,13 @@ def record_suggested(workspace: Workspace, scene: Scene, places: np.ndarray, mod
 
 def was_suggested(workspace: Workspace, scene: Scene, places: np.ndarray, unless_by: str | None = None) -> np.ndarray:
     """Whether each of a scene's pixels, given as pixels × (row, column), has been suggested."""
-    spectra, angles = [], []
+    spectra: list[int] = []
+    angles: list[list[float]] = []
     for path in (workspace.root / FOLDER).glob("[!.]*.json"):
         check_format((record := json.loads(path.read_bytes())).get("format"), FORMAT, str(path))
         if record["model"] != unless_by:
-            spectra, angles = spectra + record["spectra"], angles + record["degrees"]
+            spectra += record["spectra"]
+            angles += record["degrees"]
     if not spectra or not len(places):
         return np.zeros(len(places), bool)
     known = np.isin(_keys(scene, places), np.array(spectra, np.uint64))
