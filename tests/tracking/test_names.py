@@ -9,7 +9,9 @@ import shlex
 import shutil
 import sqlite3
 import subprocess
+import tarfile
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from mlflow import MlflowClient
@@ -256,3 +258,19 @@ def test_an_mlflow_that_does_not_fit_is_refused_in_words(field, workspace, monke
 
 def test_the_version_is_printed(cli):
     assert cli("--version").out == f"hsitune {VERSION}\n"
+
+
+def test_a_released_champion_is_shown_as_a_blend_and_gives_way_to_new_names(no_ray, cli, tmp_path, monkeypatch):
+    with tarfile.open(Path(__file__).parents[1] / "released" / "0.1.0.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+    listed = cli("list", "--json").json
+    assert listed["studies"][0]["model"] == "models:/field/1"
+    assert listed["versions"][0]["setting"].startswith("blend of 3")
+
+    def alias(*words):
+        cheap = "--set", "space={model: knn}", "--set", "search={trials: 1}"
+        return cli("run", "field.yaml", *cheap, *words, "--json").json["promotion"]["alias"]
+
+    assert alias() == "challenger"
+    assert alias("--set", "data.classes={2: meadow, 5: soil, 40: water}") == "champion"
