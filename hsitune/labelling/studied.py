@@ -23,7 +23,7 @@ def stored_spec(folder: Path, result: Result) -> dict[str, Any]:
 
 
 def labelled_in(stored: dict[str, Any], source: Source, scene: Scene) -> np.ndarray:
-    """Which pixels of the source's scene that spec has labels for, in any set. None, if its files have gone."""
+    """Which pixels of the source's scene that spec has labels for, in any set. No pixel, if its files have gone."""
     labelled = np.zeros(scene.size, bool)
     with suppress(UserError):
         spec = validate(read_document(stored))

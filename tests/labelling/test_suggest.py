@@ -8,8 +8,10 @@ from scipy.spatial.distance import pdist
 import hsitune
 from hsitune.data.label_files.reading import read_labels
 from hsitune.data.scene import Scene
+from hsitune.data.source import Source, load_sources
 from hsitune.data.writers import write_cube
 from hsitune.labelling import suggest as suggesting
+from hsitune.labelling.places import point_at
 from hsitune.labelling.suggest import suggest
 from hsitune.labelling.suggested import record_suggested, was_suggested
 from hsitune.search.assembly import assemble
@@ -106,3 +108,18 @@ def test_the_file_reads_back_and_no_label_of_the_study_is_suggested(cli, workspa
 
     np.save(tmp_path / "map.npy", truth)
     assert "picked for being doubtful" in cli("area", tmp_path / "map.npy", tmp_path / "next.csv").err
+
+
+@pytest.mark.parametrize("name", ["next.csv", "next.gpkg"])
+@pytest.mark.filterwarnings("ignore:'crs' was not provided")
+def test_points_on_several_plain_cubes_read_back_on_their_own(cli, fitted, tmp_path, name):
+    (folder := tmp_path / "cubes").mkdir()
+    for seed in (1, 2):
+        cube, truth = generate(seed=seed, noise=0.25)
+        np.save(folder / f"0{seed}.npy", cube)
+    fitted[0].save(model := tmp_path / "field.hsimodel")
+    points = cli("suggest", model, folder, "-o", tmp_path / name, "--json").json["points"]
+    fill(tmp_path / name, looked_up(points, truth))
+    scene = load_sources([Source(cube=str(folder), labels=str(tmp_path / name))])
+    found = [point_at(scene, *place, {}) for place in np.argwhere(scene.labels.ids).tolist()]
+    assert {(p.image, p.row, p.column) for p in found} == {(p["image"], p["row"], p["column"]) for p in points}
