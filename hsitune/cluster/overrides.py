@@ -234,7 +234,7 @@ def _controller(errors: dict[str, Exception], undo: ExitStack) -> type:
             return not starting and super()._maybe_reuse_cached_actor(trial)
 
         def _mark_trial_to_checkpoint(self, trial: Any) -> None:
-            """Tune's last snapshot, which nothing reads, is a third of its work on cheap trials."""
+            """Tune's last snapshot, which nothing reads, is a quarter of its work on cheap trials."""
 
         def _trial_task_failure(self, trial: Any, exception: Exception) -> None:
             errors[trial.trial_id] = exception
