@@ -49,7 +49,7 @@ def summed(parts: list[Any]) -> Any:
 @cache
 def _parallel() -> Any:
     """Torch's OpenMP threads spin between its operations, and would take the cores from ours. So Linux uses them."""
-    return sys.platform == "linux" and getattr(ctypes.CDLL(sys.modules["torch"]._C.__file__), "GOMP_parallel", None)
+    return sys.platform == "linux" and getattr(ctypes.CDLL(None), "GOMP_parallel", None)
 
 
 @cache
