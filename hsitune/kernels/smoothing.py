@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hsitune.kernels.threads import spread
+from hsitune.kernels.threads import stream
 
 WORKING_VALUES = 32_000_000  # a larger image is smoothed a few bands at a time, as that takes two working copies
 
@@ -42,7 +42,7 @@ def _smooth_bands(values: np.ndarray, links: np.ndarray, passes: Sequence[np.nda
     target = np.empty_like(source)
     for taps in passes:
         for along, stride in zip(links, (1, width), strict=True):
-            spread(weighted_means, height, width, source, target, along, stride, taps.astype(np.float32))
+            stream(weighted_means, height, width, source, target, along, stride, taps.astype(np.float32))
             source, target = target, source
     return source.reshape(height, width, -1)[..., :bands]
 
