@@ -51,8 +51,7 @@ def command(
     from dataclasses import asdict, replace
     from io import BytesIO
 
-    import torch
-
+    from hsitune.cards import best_device
     from hsitune.console import plain_console
     from hsitune.data.catalogue.public_scenes import SCENES
     from hsitune.data.overwrite import refuse_overwriting
@@ -80,7 +79,7 @@ def command(
     if output and scene.sheets is not None:
         raise UserError(f"{cube} holds separate images, which one file cannot. Leave out -o, or name one cube.")
     study = BandStudy(scene)
-    device = "cuda" if selector.uses_gpu and torch.cuda.is_available() else "cpu"
+    device = best_device() if selector.uses_gpu else "cpu"
     selection = study.select(selector, seed, seeds, device)
     console = plain_console(stderr=as_json)
     print_selection(selection, selector.supervised, console)

@@ -35,8 +35,8 @@ def run(
 ) -> ShownResult:
     """Search, test the winner once and register it. Call again to resume, or with a larger budget to extend.
 
-    `spec` is a file, a bundled spec's name or a dict. `overrides` are as for `--set`. `address` is a Ray cluster's.
-    `trial` registers that trial instead of the winner.
+    `spec` is a file, a bundled spec's name, or a dict, which may hold arrays. `overrides` are as for `--set`.
+    `address` is a Ray cluster's. `trial` registers that trial instead of the winner.
     """
     home = Workspace(workspace)
     plan = make_plan(spec, overrides)
