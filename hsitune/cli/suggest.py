@@ -84,7 +84,7 @@ def _spec_behind(origin: str, workspace: Path | None) -> dict[str, Any] | None:
     """None for a model's file, or if its study is elsewhere."""
     if not origin.startswith("models:/"):
         return None
-    from hsitune.labelling.studied import stored_spec
+    from hsitune.study.stored import stored_spec
     from hsitune.tracking.lookup import trace
     from hsitune.workspace import Workspace
 

@@ -1,8 +1,6 @@
 """What a study was given, as its files stand now."""
 
-import json
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,12 +12,6 @@ from hsitune.errors import UserError
 from hsitune.labelling.places import parts_of
 from hsitune.spec.document import read_document
 from hsitune.spec.load import validate
-from hsitune.study.result import Result
-
-
-def stored_spec(folder: Path, result: Result) -> dict[str, Any]:
-    spec = json.loads((folder / "study.json").read_bytes())["spec"]
-    return spec | {"split": spec.get("split", {}) | {"protocol": result.split.protocol}}  # format 1's default differs
 
 
 def labelled_in(stored: dict[str, Any], source: Source, scene: Scene) -> np.ndarray:

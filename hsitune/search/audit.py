@@ -10,7 +10,6 @@ from hsitune.data.splits.split import Split
 from hsitune.data.training_set import TrainingSet
 from hsitune.errors import UserError
 from hsitune.labelling.audit import Audit, HeldOut, confused_pairs, suspects, units
-from hsitune.labelling.studied import stored_spec
 from hsitune.pipeline.cache import Cache
 from hsitune.search.evidence import Evidence
 from hsitune.search.finalists import decode_predictions
@@ -19,6 +18,7 @@ from hsitune.spec.affordable import affordable
 from hsitune.spec.plan import Plan, make_plan
 from hsitune.study.preview import read_preview
 from hsitune.study.result import Result
+from hsitune.study.stored import stored_spec
 
 
 def audit_study(folder: Path, result: Result) -> Audit:

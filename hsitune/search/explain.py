@@ -1,6 +1,5 @@
 """A study's report, from its folder to the page and to the copy on its MLflow run."""
 
-import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -16,7 +15,7 @@ from hsitune.search.importance import importances
 from hsitune.search.journal import read_trials
 from hsitune.study.preview import Preview, read_preview
 from hsitune.study.result import Result
-from hsitune.study.stored import last_key
+from hsitune.study.stored import last_key, stored_spec
 from hsitune.study.trials import Trial
 from hsitune.tracking.server import connect, describe_failure
 from hsitune.workspace import Workspace
@@ -86,11 +85,7 @@ def write_report(
         record.embedding = stored_embedding(folder, result)
         if record.model and not record.embedding:
             with _optional("The t-SNE is left out, as it needs the study's own scene", note):
-                spec = json.loads((folder / "study.json").read_bytes())["spec"]
-                spec["split"] = spec.get("split", {}) | {
-                    "protocol": result.split.protocol
-                }  # format 1's default differs
-                record.embedding = embed(folder, result, record.model, spec)
+                record.embedding = embed(folder, result, record.model, stored_spec(folder, result))
     page = build_page(record)
     write(page.html.encode())
     if home.writable and (version or not result):

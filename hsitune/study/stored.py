@@ -80,3 +80,8 @@ def save_result(folder: Path, result: Result, key: str) -> None:
     if (before := last_key(folder)) not in (None, key):
         write_whole(folder / "results" / f"{before}.json", path.read_bytes())
     write_whole(path, json.dumps(result.model_dump(mode="json", exclude=OF_THE_MOMENT) | {"key": key}).encode())
+
+
+def stored_spec(folder: Path, result: Result) -> dict[str, Any]:
+    spec = json.loads((folder / "study.json").read_bytes())["spec"]
+    return spec | {"split": spec.get("split", {}) | {"protocol": result.split.protocol}}  # format 1's default differs
