@@ -23,7 +23,7 @@ from hsitune.data.scene import Georeference
 from hsitune.data.source import Source
 from hsitune.data.writers import braced, envi_pair, map_fields, profile
 from hsitune.errors import UserError
-from hsitune.mapping.fonts import font_families
+from hsitune.mapping.legend import beside_legend
 
 GEOTIFF = (".tif", ".tiff")
 ENVI = (".hdr", ".img", ".dat", ".bsq")
@@ -220,10 +220,7 @@ def _write_envi(path: Path, ids: np.ndarray, legend: Legend, grid: Georeference 
 
 def _write_png(path: Path, ids: np.ndarray, legend: Legend, grid: Georeference | None) -> None:
     """The map in whole pixels, enlarged if it is small, with the legend on its right."""
-    from matplotlib.backends.backend_agg import FigureCanvasAgg
-    from matplotlib.figure import Figure
-    from matplotlib.patches import Patch
-    from PIL import Image, PngImagePlugin
+    from PIL import PngImagePlugin
 
     stride, zoom = -(-max(ids.shape) // PNG_SIDES[1]), -(-PNG_SIDES[0] // max(ids.shape))
     classes = [(id_, legend.names.get(id_), rgb) for id_, rgb in legend.colours.items()]
@@ -236,17 +233,5 @@ def _write_png(path: Path, ids: np.ndarray, legend: Legend, grid: Georeference |
     labels = {id_: legend.label(id_) for id_ in legend.colours}
     if (ids == legend.nodata).any():
         labels[legend.nodata] = "no data or unclassified"
-    figure = Figure(dpi=max(110, max(ids.shape) // 12))
-    canvas = FigureCanvasAgg(figure)
-    patches = [Patch(facecolor=f"#{bytes(colours[id_]).hex()}", edgecolor="black", linewidth=0.5) for id_ in labels]
-    key = figure.legend(patches, [""] * len(labels), loc="upper left", frameon=False, ncols=-(-len(labels) // 30))
-    for text, label in zip(key.get_texts(), labels.values(), strict=True):
-        text.set(text=label, parse_math=False, fontfamily=font_families())
-    figure.set_size_inches(*(np.divide(key.get_window_extent().size, figure.dpi) + 0.2))
-    canvas.draw()
-    drawn = Image.fromarray(np.asarray(canvas.buffer_rgba()))
-
-    page = Image.new("RGB", (ids.shape[1] + drawn.width, max(ids.shape[0], drawn.height)), "white")
-    page.paste(Image.fromarray(picture))
-    page.paste(drawn, (ids.shape[1], 0))
+    page = beside_legend(picture, [(label, colours[id_]) for id_, label in labels.items()])
     page.save(path, "PNG", pnginfo=info)

@@ -1,13 +1,15 @@
 """A user with one small scene, who edits its files and types commands."""
 
+import io
 import json
 import re
-from base64 import b64encode
+from base64 import b64decode
 
 import numpy as np
 import pytest
 from mlflow.cli import gc
 from mlflow.entities import ViewType
+from PIL import Image
 
 from hsitune.tracking.server import connect, tracking_uri
 from hsitune.workspace import Workspace
@@ -78,7 +80,11 @@ class Field:
         (scratch := self.folder / "logged").mkdir(exist_ok=True)
         self.client.download_artifacts(run.info.run_id, "", str(scratch))
         page = (scratch / "report.html").read_text(encoding="utf-8")
-        assert b64encode((scratch / "figures/map.png").read_bytes()).decode() in page
+        _, _, shown = re.findall(r"data:image/png;base64,([^\"]+)", page)[:3]  # false colour, labels, the map
+        shown, alone = Image.open(io.BytesIO(b64decode(shown))), Image.open(scratch / "figures/map.png")
+        assert alone.crop((0, 0, *shown.size)).tobytes() == shown.tobytes()
+        legend = np.asarray(alone)[:, shown.width :].reshape(-1, 3)
+        assert all((legend == colour).all(1).any() for _, colour in shown.getcolors())
         return run.data.metrics["test_oa"], page
 
     def purge(self):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from hsitune.report.html import model_sections, search_sections
 from hsitune.report.html.record import Record
+from hsitune.report.html.section import with_legend
 from hsitune.report.html.svg import css
 from hsitune.report.terminal.summary import summary_lines
 from hsitune.study.preview import as_yaml
@@ -64,7 +65,10 @@ def build_page(record: Record) -> Page:
             version=VERSION,
         )
     )
-    return Page(html, dict(figure.file() for section in sections for figure in section.figures if figure.name))
+    figures = dict(figure.file() for section in sections for figure in section.figures if figure.name)
+    if "map.png" in figures:  # on the page its legend is text
+        figures["map.png"] = with_legend(figures["map.png"], sections[0].legend)
+    return Page(html, figures)
 
 
 def _lines(record: Record) -> list[tuple[str, str]]:

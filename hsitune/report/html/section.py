@@ -9,6 +9,8 @@ import numpy as np
 
 from hsitune.data.colours import WHITE, Colour
 from hsitune.data.labels import from_raster
+from hsitune.errors import printable
+from hsitune.mapping.legend import beside_legend
 from hsitune.report.tables import Table
 
 LOGGED_SIDE = 600  # pixels, to which a small picture is enlarged when it stands alone
@@ -48,6 +50,14 @@ def picture(name: str, rgb: np.ndarray, caption: str) -> Figure:
     scale = max(1, LOGGED_SIDE // max(rgb.shape[:2])) if name else 1
     Image.fromarray(rgb.repeat(scale, 0).repeat(scale, 1)).save(content := io.BytesIO(), "png", compress_level=3)
     return Figure(name, content.getvalue(), caption)
+
+
+def with_legend(png: bytes, legend: list[tuple[str, Colour]]) -> bytes:
+    from PIL import Image
+
+    entries = [(printable(title), colour) for title, colour in legend]
+    beside_legend(np.asarray(Image.open(io.BytesIO(png))), entries).save(content := io.BytesIO(), "png")
+    return content.getvalue()
 
 
 def coloured(ids: np.ndarray, colours: Mapping[int, Colour]) -> np.ndarray:
