@@ -23,7 +23,7 @@ def class_ids(*labels: Labels) -> list[int]:
     return sorted({number for part in labels for number in class_sizes(part.ids)})
 
 
-def _spelling(name: str) -> str:
+def spelling(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).replace("_", " ").casefold().split()).removesuffix(".")
 
 
@@ -32,13 +32,13 @@ def number_names(
 ) -> tuple[list[int], dict[int, str]]:
     """An id for each text, and all the names. New names follow the known and `taken`; case and spacing do not count."""
     names = dict(known or {})
-    table = {_spelling(name): number for number, name in names.items()}
+    table = {spelling(name): number for number, name in names.items()}
     numbers, last = [], max([taken, *names])
     for text in texts:
-        if _spelling(text) not in table:
-            table[_spelling(text)] = last = last + 1
+        if spelling(text) not in table:
+            table[spelling(text)] = last = last + 1
             names[last] = text
-        numbers.append(table[_spelling(text)])
+        numbers.append(table[spelling(text)])
     return numbers, names
 
 
@@ -46,7 +46,7 @@ def merge_notes(texts: Iterable[str]) -> tuple[str, ...]:
     """One for each class that is spelt in several ways."""
     ways: dict[str, list[str]] = {}
     for text in dict.fromkeys(texts):
-        ways.setdefault(_spelling(text), []).append(text)
+        ways.setdefault(spelling(text), []).append(text)
     return tuple(f"Took {' and '.join(map(repr, each))} for one class." for each in ways.values() if len(each) > 1)
 
 
@@ -75,7 +75,7 @@ def names_by_id(names: Sequence[str], present: Sequence[int]) -> dict[int, str] 
 
 
 def means_no_class(name: str) -> bool:
-    return bool(_NO_CLASS.fullmatch(_spelling(name)))
+    return bool(_NO_CLASS.fullmatch(spelling(name)))
 
 
 def with_classes(labels: Labels, classes: Classes | None, present: Sequence[int] | None = None) -> Labels:
@@ -83,7 +83,7 @@ def with_classes(labels: Labels, classes: Classes | None, present: Sequence[int]
     if not classes:
         return labels
     given = dict(classes) if isinstance(classes, Mapping) else dict(enumerate(classes, 1))
-    if labels.by_name and set(map(_spelling, given.values())) & set(map(_spelling, labels.names.values())):
+    if labels.by_name and set(map(spelling, given.values())) & set(map(spelling, labels.names.values())):
         known = {number: name for number, name in given.items() if number > 0 or not (number or means_no_class(name))}
         return replace(_renumbered(labels, known), by_name=False)
     present = present or class_ids(labels)
@@ -101,7 +101,7 @@ def reconcile(parts: Sequence[Labels], renamed: bool = False) -> list[Labels]:
     names: dict[int, str] = {}
     for part in fixed:
         for number, name in part.names.items():
-            if _spelling(names.setdefault(number, name)) != _spelling(name) and not renamed:
+            if spelling(names.setdefault(number, name)) != spelling(name) and not renamed:
                 raise UserError(
                     f"Class {number} is {names[number]!r} in one label file and {name!r} in another. Use the same "
                     "ids in all, or if these are one class, name it in data.classes."

@@ -4,7 +4,7 @@ In a raster of ids, 0 marks a pixel with no class, so that it can be masked, cou
 0 is itself a class, its pixels hold `ZERO`. Names, colours, `Pixels`, models and scores have the user's own ids.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -47,6 +47,7 @@ class Labels:
     by_name: bool = False  # the file holds names alone, so the ids were given on reading it
     notes: tuple[str, ...] = ()
     ground: Ground | None = None  # where its rows and columns are not those of the ground
+    joined: Mapping[str, Sequence[int | str]] = field(default_factory=dict)  # the classes that were merged into each
 
     def __post_init__(self) -> None:
         names = {number: printable(" ".join(name.split())) for number, name in self.names.items()}

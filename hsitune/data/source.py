@@ -16,6 +16,7 @@ from hsitune.data.label_files.many import LabelReader
 from hsitune.data.label_files.unlabelled import Convention
 from hsitune.data.labels import Labels
 from hsitune.data.lazy import Store
+from hsitune.data.merging import overlaid
 from hsitune.data.readers import overridden, read_lidar, read_scene
 from hsitune.data.scene import Scene
 from hsitune.errors import UserError
@@ -41,6 +42,7 @@ class Source:
     unlabelled: Sequence[int] | None = None
     encoding: str | None = None
     # No keys of a spec:
+    added: tuple[Name, ...] = ()  # the label files after the first
     learned: Sequence[int] = ()  # the classes of the model that these labels are to score
     name: str | None = None  # of one image among several
     among: Name | None = None  # the folder or pattern in which its labels were sought
@@ -67,7 +69,8 @@ def images_of(*sources: Source) -> list[Source]:
 
 def _members(source: Source) -> list[Source]:
     labels = layers_in(source.labels)
-    beside = {str(source.labels), str(source.lidar), *(labels or ()), *(layers_in(source.lidar) or ())}
+    others = source.labels, source.lidar, *source.added
+    beside = {file for name in others for file in (str(name), *(layers_in(name) or ()))}
     if source.name or not (cubes := cubes_in(source.cube, beside, even_one=bool(labels))):
         return [source]
     images = [replace(source, cube=cube, name=cube) for cube in cubes]
@@ -77,6 +80,8 @@ def _members(source: Source) -> list[Source]:
             f"No LiDAR in {source.lidar} has the name or the place of {_some(bare)}. Give it for every cube, or none."
         )
     images = [replace(image, lidar=lidar) for image, lidar in zip(images, lidars, strict=True)]
+    added = [_files_for(images, name)[0] for name in source.added]
+    images = [replace(image, added=tuple(file for own in added if (file := own[k]))) for k, image in enumerate(images)]
     return _labelled_by(images, source.labels)
 
 
@@ -125,10 +130,14 @@ def _some(names: Sequence[str]) -> str:
 def load_images(images: Sequence[Source]) -> list[Scene]:
     """Those of `images_of`, with their labels in ids that all share. The labels' notes are among each scene's."""
     scenes = _cubes(images)
-    parts = agreed_labels([image.label_file for image in images], scenes)
+    added = [(k, replace(image, labels=name, among=None)) for k, image in enumerate(images) for name in image.added]
+    files = [*enumerate(images), *added]
+    parts = agreed_labels([image.label_file for _, image in files], [scenes[k] for k, _ in files])
+    for (k, _), later in zip(added, parts[len(images) :], strict=True):
+        parts[k] = overlaid(earlier, later) if (earlier := parts[k]) and later else earlier or later
     return [
         replace(scene, labels=labels, notes=scene.notes + (labels.notes if labels else ()))
-        for scene, labels in zip(scenes, parts, strict=True)
+        for scene, labels in zip(scenes, parts, strict=False)
     ]
 
 

@@ -10,6 +10,7 @@ from hsitune.data.classes import class_ids, number_names, with_ids
 from hsitune.data.fingerprints import fingerprints
 from hsitune.data.image import Pixels
 from hsitune.data.labels import Labels, from_raster, to_raster
+from hsitune.data.merging import joined_classes
 from hsitune.errors import UserError
 from hsitune.mapping.tiles import classified
 from hsitune.pipeline.model import Model
@@ -39,7 +40,7 @@ def evaluate(model: Model, images: Sequence[Admission]) -> Evaluation:
     scene = (whole := joined(images)).scene
     if scene.labels is None or not scene.labels.ids.any():
         raise UserError("No pixel has a label. Check that the labels lie on these cubes, and --unlabelled.")
-    labels, notes = _in_model_ids(scene.labels, model)
+    labels, notes = _in_model_ids(joined_classes(scene.labels, model.joined), model)
     present = class_ids(labels)
     unknown = np.setdiff1d(present, model.classes).tolist()
     if len(unknown) == len(present):

@@ -17,6 +17,7 @@ from hsitune.data.admission import Admission, Remedies, admit
 from hsitune.data.appearance import Appearance
 from hsitune.data.image import Image
 from hsitune.data.labels import map_nodata
+from hsitune.data.merging import Groups
 from hsitune.data.scene import Scene
 from hsitune.data.sensor import Sensor
 from hsitune.errors import UserError
@@ -68,6 +69,7 @@ class Model:
     origin: str = ""  # where it was loaded from: models:/NAME/VERSION, or a file
     exported_from: str = ""  # of a file: the registered version that it holds
     appearance: Appearance | None = None  # of its training scenes
+    joined: Groups = field(default_factory=dict)  # the labels' classes that were merged into each of its own
 
     @property
     def window(self) -> int:
@@ -196,6 +198,7 @@ class Model:
             "members": members,
             "blend": self.blend and asdict(self.blend),
             "plugins": list(plugins),
+            "joined": self.joined,
         }
         return files | plugins | {"model.json": json.dumps(manifest).encode()}
 
@@ -213,6 +216,7 @@ class Model:
             {entry["id"]: entry["name"] for entry in classes if entry["name"]},
             {entry["id"]: tuple(entry["colour"]) for entry in classes if entry["colour"]},
             blend=Blend(**_frozen(manifest["blend"])) if manifest.get("blend") else None,
+            joined=manifest.get("joined", {}),
             trained_on=safetensors.numpy.load(files[TRAINED_ON])["trained_on"] if TRAINED_ON in files else NONE_SEEN,
             appearance=Appearance(**safetensors.numpy.load(files[APPEARANCE])) if APPEARANCE in files else None,
         )

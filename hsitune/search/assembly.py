@@ -16,4 +16,5 @@ def assemble(plan: Plan, data: TrainingSet, members: list[Pipeline], blend: Blen
     needs = sensor if any(member.model.shape.lidar for member in members) else replace(sensor, lidar=0)
     seen = telling_fingerprints(data.image.values[data.pixels.rows, data.pixels.columns])
     classes, appearance = tuple(data.classes.tolist()), plan.survey.appearance
-    return Model(needs, classes, members, labels.names, labels.colours, seen, blend, appearance=appearance)
+    legend = labels.names, labels.colours
+    return Model(needs, classes, members, *legend, seen, blend, appearance=appearance, joined=labels.joined)

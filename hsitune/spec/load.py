@@ -42,7 +42,9 @@ def validate(document: Document) -> Spec:
         section.hold(document.arrays)
     for index, data in enumerate(spec.data):
         for key in ("cube", "labels", "lidar"):
-            if name := getattr(data, key):
+            if isinstance(name := getattr(data, key), list):
+                setattr(data, key, [absolute(each, "data", index, key) for each in name])
+            elif name:
                 setattr(data, key, absolute(name, "data", index, key))
     if isinstance(split.train, str | list) and not (
         split.test is None and is_fixed_split(spec.data[0].scene, str(split.train))

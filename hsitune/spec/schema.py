@@ -77,8 +77,8 @@ class DataSpec(FileSection):
     """A name from the catalogue."""
     cube: str | None = None
     """A file, or a folder or pattern of them, relative to the spec. file.mat:key picks a variable."""
-    labels: str | None = None
-    """A raster, a mask, polygons, points or regions; or a folder or pattern of them. Not needed with masks."""
+    labels: str | Annotated[list[str], Field(min_length=1)] | None = None
+    """A raster, a mask, polygons, points or regions; or a folder, pattern or list of them. Not needed with masks."""
     lidar: str | None = None
     drop_bands: Annotated[list[int | str], Listed] = []
     """Band indices from 0, or spans such as 103-107, to leave out. Replaces the file's bad-band list."""
@@ -87,6 +87,8 @@ class DataSpec(FileSection):
     """The order of a bare array's axes, such as [bands, rows, columns]."""
     classes: dict[int, str] | list[str] | None = None
     """Names by class id, or in order of id."""
+    merge: dict[str, Annotated[list[int | str], Listed]] = {}
+    """Classes to join, by name or id, such as {impervious: [roof, pavement]}. It holds for every scene."""
     class_field: str | None = None
     """The attribute of vector labels that holds the class."""
     unlabelled: Annotated[list[Annotated[int, Field(strict=True)]], Listed] | None = None
@@ -105,7 +107,8 @@ class DataSpec(FileSection):
     @property
     def source(self) -> Source:
         files = {key: self.given(key) for key in ("cube", "labels", "lidar")}
-        return Source(**self.model_dump(exclude_unset=True) | files)
+        files["labels"], *added = _listed(files["labels"])
+        return Source(**self.model_dump(exclude_unset=True, exclude={"merge"}) | files, added=tuple(added))
 
 
 class SplitSpec(FileSection):
@@ -230,7 +233,7 @@ class Spec(Section):
     @property
     def files(self) -> list[str]:
         """The files, folders and patterns of its data and its split."""
-        names = [name for data in self.data for name in (data.cube, data.labels, data.lidar)]
+        names = [name for data in self.data for name in (data.cube, *_listed(data.labels), data.lidar)]
         names += _listed(self.split.train) + _listed(self.split.test)
         return [name for name in names if isinstance(name, str) and Path(name).is_absolute()]
 

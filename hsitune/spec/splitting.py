@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from hsitune.data.labels import Labels, class_sizes
+from hsitune.data.merging import classes_to_join, joined_classes
 from hsitune.data.scene import Scene
 from hsitune.data.source import load_data, load_with_masks
 from hsitune.data.splits.held_out import held_out_split
@@ -40,17 +41,24 @@ def load_splits(spec: Spec) -> tuple[Scene, Survey, list[Split], list[str]]:
         raise UserError("The scene has no labels. Add data.labels, or use split.protocol masks.")
 
     found = survey(scene)
+    groups = classes_to_join(scene.labels, {name: own for data in spec.data for name, own in data.merge.items()})
     notes = [*scene.notes, *found.notes]
-    labels = replace(scene.labels, ids=scene.labels.ids * found.valid)
-    if lost := np.count_nonzero(scene.labels.ids) - np.count_nonzero(labels.ids):
-        gone = ", ".join(map(str, sorted(class_sizes(scene.labels.ids).keys() - class_sizes(labels.ids))))
+    for name, members in groups.items():
+        notes.append(f"Class {name} is made of ids {', '.join(str(id_) for id_ in members if isinstance(id_, int))}.")
+
+    def usable(labels: Labels) -> Labels:
+        return replace(labels, ids=labels.ids * found.valid)
+
+    labels = usable(given := joined_classes(scene.labels, groups))
+    if lost := np.count_nonzero(given.ids) - np.count_nonzero(labels.ids):
+        gone = ", ".join(map(str, sorted(class_sizes(given.ids).keys() - class_sizes(labels.ids))))
         notes.append(
             f"{lost:,} labelled pixels lie on no-data, and are left out{gone and f', with all of class {gone}'}."
         )
     if (classes := len(class_sizes(labels.ids))) < 2:
         raise UserError(f"The labels have {classes} class(es) on valid pixels. A classifier needs at least two.")
     if masks:
-        masks = replace(train, ids=train.ids * found.valid), replace(test, ids=test.ids * found.valid)
+        masks = usable(joined_classes(train, groups)), usable(joined_classes(test, groups))
 
     if wanted.protocol in ("nested", "held_out"):
         folds = wanted.folds if isinstance(wanted.folds, int) else auto_folds(labels) if is_auto(spec.space) else FOLDS

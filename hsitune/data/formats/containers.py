@@ -106,7 +106,7 @@ def choose(file: File, found: Sequence[Variable], role: str, *tests: Callable[[V
     if not found:
         raise UserError(f"{file.path} holds no array of real numbers. Save the {role} as a plain numeric array.")
     if file.key:
-        fitting = [variable for variable in found if _spelling(variable.name) == _spelling(file.key)]
+        fitting = [variable for variable in found if spelling(variable.name) == spelling(file.key)]
         fault = f"has no numeric array {file.key!r}"
     else:
         fitting = next(filter(None, ([variable for variable in found if test(variable)] for test in tests)), [])
@@ -119,7 +119,7 @@ def choose(file: File, found: Sequence[Variable], role: str, *tests: Callable[[V
     raise Unclear(f"{file.path} {fault}: it holds {listing}. {remedy}")
 
 
-def _spelling(name: str) -> str:
+def spelling(name: str) -> str:
     return name.strip("/ ").replace("/", ".").replace("[0]", "")
 
 

@@ -134,6 +134,8 @@ def _span(bounds: Any) -> str:
 def _class_field(file: File, layer: Layer, wanted: str | None) -> str:
     if not layer.fields:
         raise UserError(f"{file} has places, but no attributes. Give each shape or point a class.")
+    if wanted and wanted not in layer.fields and {"suggested", "class"} <= layer.fields.keys():
+        return "class"  # of a file from `suggest` or `audit`, whatever the field of the labels that it adds to
     if wanted:
         fitting = [wanted] if wanted in layer.fields else [n for n in layer.fields if n.lower() == wanted.lower()]
         if not fitting:

@@ -87,6 +87,6 @@ def audit_parts(audit: Audit) -> list[Table | str]:
     for pair in audit.pairs[:SHOWN]:
         parts.append(
             f"{' and '.join(map(title, pair.classes))} are hard to tell apart: on average {pair.confused:.0%} of one "
-            f"is taken for the other. Merging them would gain {100 * pair.gain:.1f} points of OA."
+            f"is taken for the other. Joining them with data.merge would gain {100 * pair.gain:.1f} points of OA."
         )
     return [*parts, *audit.notes]
