@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install run test versions lint docs bench
+SEARCHES := tests/cluster tests/search tests/tracking
+
+.PHONY: install run test test-searches test-rest versions lint docs bench
 
 install: .venv/installed
 
@@ -13,8 +15,15 @@ install: .venv/installed
 run: install
 	$(BIN)/hsitune run search_spaces/amamnet.yaml
 
+# Searches spend much of their time waiting for Ray and MLflow, so the other tests run beside them.
 test: install
-	$(BIN)/pytest
+	@$(MAKE) --jobs 2 --keep-going --output-sync --no-print-directory test-searches test-rest
+
+test-searches: install
+	$(BIN)/pytest $(SEARCHES)
+
+test-rest: install
+	$(BIN)/pytest $(addprefix --ignore=,$(SEARCHES))
 
 # Each downloads a build of torch, of about 3 GB. Python 3.11 and 3.13 are looked for on PATH and in pyenv.
 versions: install
