@@ -27,6 +27,12 @@ from tests.search.without_ray import search
 FEW = {"protocol": "per_class", "train": 5}
 
 
+@pytest.fixture(autouse=True)
+def no_plugins(monkeypatch):
+    """`auto` would try those that other tests have loaded."""
+    monkeypatch.setattr("hsitune.methods.plugins.active", {})
+
+
 def auto_plan(folder, budget, split=None, **scene):
     spec = write_scene(folder, "auto", budget, **scene)
     return make_plan(spec if split is None else spec | {"split": split})
