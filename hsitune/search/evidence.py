@@ -1,6 +1,5 @@
 """What the validation pixels can tell apart. Pixels of one field err together, so fields are the sample."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from hsitune.data.labels import Labels, to_raster
 from hsitune.data.splits.split import Split, field_numbers, fields, scattered
 from hsitune.spec.plan import Plan
+from hsitune.training.paired import lead_on, worth
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +49,7 @@ class Evidence:
     @property
     def fields(self) -> float:
         """How many fields of equal size would be worth as much (Kish)."""
-        sizes = np.bincount(self.field).astype(np.float64)
-        return float(sizes.sum() ** 2 / np.square(sizes).sum())
+        return worth(np.bincount(self.field))
 
     @property
     def scattered(self) -> bool:
@@ -58,12 +57,5 @@ class Evidence:
 
     def gain(self, ours: np.ndarray, theirs: np.ndarray) -> tuple[float, float]:
         """The first probabilities' lead in OA, and half its 95% interval, with errors clustered by field."""
-        from scipy.special import stdtrit
-
-        leads = (ours.argmax(1) == self.truth).astype(np.float64) - (theirs.argmax(1) == self.truth)
-        count, mean = self.fields, float(leads.mean())
-        if count < 2:
-            return mean, 1.0
-        variance = np.square(np.bincount(self.field, leads - mean)).sum() * count / (count - 1)
-        error = math.sqrt(variance) / len(leads)
-        return mean, min(1.0, float(stdtrit(count - 1, 0.975)) * error)
+        lead = lead_on(ours.argmax(1) == self.truth, theirs.argmax(1) == self.truth, self.field)
+        return lead.mean, lead.noise
