@@ -24,3 +24,8 @@ def pixel_side(scene: Scene) -> float | None:
         flattening = (1 - EARTH_ECCENTRICITY_SQUARED) / (1 - EARTH_ECCENTRICITY_SQUARED * math.sin(latitude) ** 2) ** 2
         area *= EARTH_RADIUS**2 * flattening * math.cos(latitude)
     return math.sqrt(area)
+
+
+def pixel_hectares(scene: Scene) -> float | None:
+    side = pixel_side(scene)
+    return side and side**2 / 10_000

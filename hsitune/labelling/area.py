@@ -3,11 +3,11 @@
 import numpy as np
 from pydantic import BaseModel
 
+from hsitune.data.pixel_size import pixel_hectares
 from hsitune.errors import UserError, suggestion
 from hsitune.labelling.class_maps import ClassMap, pooled_names, pooled_sizes
 from hsitune.labelling.estimates import Estimate, Tally
 from hsitune.labelling.reference import Reference
-from hsitune.mapping.areas import pixel_hectares
 
 MOST_UNCHECKED = 0.05  # of the map, in classes with no reference pixel
 

@@ -10,8 +10,8 @@ from pydantic import BaseModel
 
 from hsitune.data.admission import Admission, mean_share
 from hsitune.data.colours import class_colours
+from hsitune.data.pixel_size import pixel_hectares
 from hsitune.errors import UserError, printable
-from hsitune.mapping.areas import pixel_hectares
 from hsitune.mapping.files import Legend, Outputs, check_legend, float_file, staged, write_map
 from hsitune.mapping.tiles import Classify, classified_images
 from hsitune.pipeline.model import Model, Tile

@@ -9,6 +9,12 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+def band_gaps(centres: np.ndarray) -> np.ndarray:
+    """The bands before which a curve breaks, as others were cut from the file itself."""
+    steps = np.abs(np.diff(centres))
+    return np.flatnonzero(steps > 3 * np.median(steps)) + 1 if len(steps) else np.empty(0, int)
+
+
 def band_figure(
     bands: Sequence[int], mean: np.ndarray, entropy: np.ndarray, wavelengths: Sequence[float] | None = None
 ) -> "Figure":
@@ -16,9 +22,7 @@ def band_figure(
     from matplotlib.figure import Figure
 
     x, picked = np.asarray(wavelengths or range(len(mean)), float), list(bands)
-    steps = np.abs(np.diff(x))
-    # The curves break where bands were cut from the file itself.
-    gaps = np.flatnonzero(steps > 3 * np.median(steps)) + 1 if len(steps) else np.empty(0, int)
+    gaps = band_gaps(x)
     figure = Figure(figsize=(9, 5), layout="constrained")
     top, bottom = figure.subplots(2, sharex=True)
     for axes, curve, label in ((top, mean, "mean value"), (bottom, entropy, "entropy (nats)")):

@@ -17,6 +17,7 @@ from hsitune.search.finalists import Jury, nested_probabilities
 from hsitune.study.preview import preview_stride
 from hsitune.study.result import Finalist, Tested
 from hsitune.study.scores import Scores, score_on, score_out_of_fold
+from hsitune.study.views import Views, laid_out, verdicts
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,26 +47,22 @@ class Sketch:
         shown = ids[::stride, ::stride] != 0
         return cls(ids, shown, small[shown], took / max(1, int(np.count_nonzero(ids))))
 
-    def picture(self, model: Model, factors: tuple[float, ...]) -> np.ndarray:
-        picture = np.zeros(self.shown.shape, np.int32)
-        picture[self.shown] = to_raster(model.ids(reweighed(self.probabilities, factors)))
-        return picture
-
 
 def assess(
     group: int, jury: Jury, finalist: Finalist, model: Model, seconds: float, tasks: Tasks
-) -> tuple[Tested, np.ndarray]:
+) -> tuple[Tested, Views]:
     """The scores and the small map. `seconds` is what the refit took."""
     plan, about = jury.plan, jury.group
     split, labels = plan.splits[about.split], plan.labels
     sketch = Sketch.of(model, plan.scene, None if split.nested else split.test, tasks)
     factors = _share_correction(jury, sketch.probabilities)
     if split.nested:
-        scores = nested_scores([jury], factors)
+        scores, judged = nested_scores([jury], factors)
     else:
         found = from_raster(sketch.ids[split.test.rows, split.test.columns])
-        scores = score_on(split.test, found, labels)
-    sizes = class_sizes(picture := sketch.picture(model, factors))
+        scores, judged = score_on(split.test, found, labels), verdicts(plan.scene.size, split.test, found)
+    picture, confidence = laid_out(model, sketch.shown, reweighed(sketch.probabilities, factors))
+    sizes = class_sizes(picture)
     tested = Tested(
         group=group,
         label=about.label,
@@ -79,7 +76,7 @@ def assess(
         mapped={id_: sizes.get(id_, 0) / max(1, len(sketch.probabilities)) for id_ in model.classes},
         factors=factors,
     )
-    return tested, picture
+    return tested, Views(picture, confidence, judged)
 
 
 def _share_correction(jury: Jury, mapped: np.ndarray) -> tuple[float, ...]:
@@ -90,9 +87,9 @@ def _share_correction(jury: Jury, mapped: np.ndarray) -> tuple[float, ...]:
     return ()
 
 
-def nested_scores(juries: list[Jury], factors: tuple[float, ...]) -> Scores:
-    """The scores of choosing among those groups' trials, which lie on one split."""
+def nested_scores(juries: list[Jury], factors: tuple[float, ...]) -> tuple[Scores, np.ndarray]:
+    """The scores and the `verdicts` of choosing among those groups' trials, which lie on one split."""
     plan, probabilities = juries[0].plan, nested_probabilities(juries)
     split = plan.splits[juries[0].group.split]
     predicted = np.unique(split.train.labels)[reweighed(probabilities, factors).argmax(1)]
-    return score_out_of_fold(split, predicted, plan.labels)
+    return score_out_of_fold(split, predicted, plan.labels), verdicts(plan.scene.size, split.test, predicted)

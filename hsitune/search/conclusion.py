@@ -1,6 +1,5 @@
 """From a study's trials to its result and its model. Each step leaves a file, so that none is taken twice."""
 
-import io
 from collections import Counter
 from functools import lru_cache
 from pathlib import Path
@@ -28,6 +27,7 @@ from hsitune.study.pareto import pareto_front
 from hsitune.study.preview import finalist_file
 from hsitune.study.result import Counts, Finalist, Result, SplitSummary, Tested
 from hsitune.study.trials import Trial
+from hsitune.study.views import Views
 from hsitune.workspace import Workspace
 
 
@@ -95,7 +95,8 @@ class Conclusion:
         model.blend = model.blend and model.blend.corrected(winner.factors)
         # Choosing the best group is a choice too.
         chose_group = plan.splits[0].nested and len(rivals) > 1 and not self.named and self.juries[self.winner].verdict
-        scores = nested_scores(rivals, winner.factors) if chose_group else winner.test
+        scores, verdicts = nested_scores(rivals, winner.factors) if chose_group else (winner.test, None)
+        Views(verdicts=verdicts).save(self.study.folder, self.finalists[self.winner])
         summary = split_summary(plan, winner.window, self.juries[self.winner].evidence.scattered)
         summary.test = sum(row.pixels for row in scores.classes)
         result = Result(
@@ -142,11 +143,8 @@ class Conclusion:
             if group == self.winner:
                 winner = model
             if nested or not self._file(group, ".json").exists():
-                tested, preview = assess(
-                    group, self.juries[group], self.finalists[group], model, seconds, refits.tester
-                )
-                np.save(buffer := io.BytesIO(), preview)
-                write_whole(self._file(group, ".npy"), buffer.getvalue())
+                tested, views = assess(group, self.juries[group], self.finalists[group], model, seconds, refits.tester)
+                views.save(self.study.folder, self.finalists[group])
                 write_whole(self._file(group, ".json"), tested.model_dump_json().encode())
         if data is not sets[self.winner]:
             display.say("Refitting the winner on every label.")

@@ -3,7 +3,7 @@
 import io
 import json
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,10 @@ import numpy as np
 from ruamel.yaml import YAML
 
 from hsitune.data.colours import Colour, class_colours
-from hsitune.data.grid import SQUARE, on_map, reprojected
+from hsitune.data.grid import SQUARE, cropped, on_map, reprojected
 from hsitune.data.image import Pixels
 from hsitune.data.labels import to_raster
+from hsitune.data.pixel_size import pixel_hectares
 from hsitune.data.scene import Scene
 from hsitune.data.sensor import Sensor
 from hsitune.files import write_whole
@@ -26,6 +27,8 @@ from hsitune.workspace import check_format
 
 FORMAT = 2
 PREVIEW_PIXELS = 256 * 256
+SPREAD = (10, 90)  # percentiles of a class's spectra
+SPECTRA = 200  # pixels of a class, at most, that those are of
 INFRARED = (850, 650, 550)  # nanometres shown as red, green and blue
 
 
@@ -55,6 +58,11 @@ class Preview:
     sets: np.ndarray  # 0, TRAIN, VALIDATION or TEST; under `nested`, 0 or a fold's number from FIRST_FOLD
     curves: np.ndarray  # each band's mean and entropy, if the space selects bands
     images: list[dict[str, Any]] = field(default_factory=list)  # as `_images` lists them, if there are several
+    # Format 1 has none of these:
+    valid: int = 0  # pixels that hold data
+    hectares: float | None = None  # of a pixel, if all have one known size
+    grid: dict[str, Any] | None = None  # the fields of its `Georeference`
+    spectra: np.ndarray | None = None  # classes × (mean, low, high) × bands, with NaN at the bands left out
 
     @property
     def colours(self) -> dict[int, Colour]:
@@ -101,9 +109,8 @@ def read_preview(folder: Path) -> Preview | None:
 
 def save_preview(plan: Plan, folder: Path) -> None:
     scene, split, labels, stride = plan.scene, plan.splits[0], plan.labels, preview_stride(plan.scene.size)
-    # Row by row, since a file on disk would read everything between the rows as well.
-    rows = [scene.physical(slice(row, row + 1))[0, ::stride].copy() for row in range(0, scene.size[0], stride)]
-    small = Scene(np.stack(rows), scene.wavelengths)
+    labelled = Pixels.of(labels.ids)
+    small, spectra = _read(scene, stride, typical := _typical(labelled, stride))
     shown = _shown_bands(plan.survey.sensor)
 
     def painted(*layers: tuple[Pixels, Any]) -> np.ndarray:
@@ -113,7 +120,6 @@ def save_preview(plan: Plan, folder: Path) -> None:
             cells[pixels.rows // stride, pixels.columns // stride] = value
         return cells
 
-    labelled = Pixels.of(labels.ids)
     colours = class_colours(split.train.labels, labels.colours)  # as in the model's own maps
     colours = class_colours(np.unique(labelled.labels), labels.colours | colours)
     counts = {"train": len(split.train), "validation": len(split.validation), "test": len(split.test)}
@@ -133,8 +139,49 @@ def save_preview(plan: Plan, folder: Path) -> None:
         sets=painted(*split.roles()),
         curves=_curves(plan, small),
         images=_images(plan),
+        valid=int(np.count_nonzero(plan.survey.valid)),
+        hectares=_hectares(scene),
+        grid=scene.georeference and asdict(scene.georeference),
+        spectra=np.stack([_spread(spectra[typical.labels == id_], plan.survey.sensor) for id_ in colours]),
     )
     write_arrays(folder / "preview.npz", vars(preview))
+
+
+def _read(scene: Scene, stride: int, pixels: Pixels) -> tuple[Scene, np.ndarray]:
+    """The thinned scene and those pixels' spectra. Row by row, or a file on disk would read all between as well."""
+    rows, spectra = [], np.empty((len(pixels), scene.bands), np.float32)
+    for row in np.union1d(np.arange(0, scene.size[0], stride), pixels.rows).tolist():
+        columns = pixels.columns[own := pixels.rows == row]
+        span = slice(columns.min(), columns.max() + 1) if row % stride else slice(0, None)
+        values = scene.physical(slice(row, row + 1), span)[0]
+        spectra[own] = values[columns - span.start]
+        if not row % stride:
+            rows.append(values[::stride].copy())
+    return Scene(np.stack(rows), scene.wavelengths), spectra
+
+
+def _typical(labelled: Pixels, stride: int) -> Pixels:
+    """A sample of each class. Where it has plenty in the rows that the picture reads anyway, of those."""
+    rng, chosen = np.random.default_rng(0), []
+    for id_ in np.unique(labelled.labels):
+        own = np.flatnonzero(labelled.labels == id_)
+        own = handy if len(handy := own[labelled.rows[own] % stride == 0]) >= SPECTRA else own
+        chosen.append(rng.choice(own, min(SPECTRA, len(own)), replace=False))
+    return labelled[np.concatenate(chosen)]
+
+
+def _spread(spectra: np.ndarray, sensor: Sensor) -> np.ndarray:
+    curves, kept = np.full((3, sensor.bands), np.nan, np.float32), list(sensor.kept)
+    curves[:, kept] = spectra[:, kept].mean(0, np.float64), *np.percentile(spectra[:, kept], SPREAD, axis=0)
+    return curves
+
+
+def _hectares(scene: Scene) -> float | None:
+    if scene.georeference or not scene.images:
+        return pixel_hectares(scene)
+    parts = (replace(cropped(scene, part.rows, part.columns), georeference=part.georeference) for part in scene.images)
+    areas = np.array([pixel_hectares(part) for part in parts], float)
+    return float(areas.mean()) if np.allclose(areas, areas.mean(), rtol=0.01, atol=0) else None
 
 
 def _images(plan: Plan) -> list[dict[str, Any]]:

@@ -94,7 +94,7 @@ def test_auto_reports_chance_on_noise(tmp_path, under):
     plan = make_plan(default_spec(tmp_path, rng.normal(5, 1, (60, 60, 10)), labels, trials=14))
     driver, predictions = search(plan, tmp_path / "study")
     jury = Jury(plan, plan.groups[0], driver.study.trials, lambda trial: predictions[trial.number])
-    low, high = (scores := nested_scores([jury], ())).oa_interval
+    low, high = (scores := nested_scores([jury], ())[0]).oa_interval
     assert low < 0.25 < high and scores.oa < 0.4
 
 

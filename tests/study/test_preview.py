@@ -31,6 +31,12 @@ def test_a_thinned_preview_of_scenes_on_disk_keeps_lone_pixels_and_no_data(tmp_p
     assert (stored.picture[~valid] == 255).all()
     assert stored.picture[valid].std() > 30
     assert np.isnan(stored.curves[0]).tolist() == [True] + [False] * 11
+    assert stored.valid == 2 * 290 * 301
+    means = [cube[10:][np.load(tmp_path / "labels.npy")[10:] == id_].mean(0) + 0.05 for id_ in (1, 2, 3, 4)]
+    mean, low, high = stored.spectra.swapaxes(0, 1)
+    assert np.isnan(mean[:, 0]).all()
+    assert mean[:, 1:] == pytest.approx(np.array(means)[:, 1:], abs=0.1)
+    assert (high - low)[:, 1:] == pytest.approx(2 * 1.28 * 0.3, abs=0.2)
 
     monkeypatch.setattr(preview, "FORMAT", 0)
     with pytest.raises(UserError, match="Upgrade hsitune"):
