@@ -53,11 +53,11 @@ class Job:
     plugins: list[str]
     store: Store
 
-    def enter(self, owner: object, request: Request) -> Context:
+    def enter(self, owner: object, request: Request, data: int) -> Context:
         for source in self.plugins:
             load_plugin(source)
         _cache.shared = self.store.acting_for(owner)
-        return Context(self.seed, cards.best_device() if request.gpu else "cpu")
+        return Context(self.seed + self.sets[data].repeat, cards.best_device() if request.gpu else "cpu")
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ def run_trial(job: Job, order: Order) -> Iterator[Report]:
     try:
         use_threads(order.request.cpu)
         torch.cuda.empty_cache()  # what the last trial held, for the others on the card
-        context = job.enter(order.number, order.request)
+        context = job.enter(order.number, order.request, order.split)
         if order.request.gpu:
             where |= {"device": cards.name(context.device), "card_problem": cards.problem()}
         context.deadline = math.inf if order.must_score else deadline
@@ -125,7 +125,7 @@ def run_trial(job: Job, order: Order) -> Iterator[Report]:
 def refit_member(job: Job, key: str, params: Params, epoch: int, data: int, request: Request) -> None:
     """Leave in the store, under `key`, the fitted stages and the seconds that fitting took."""
     start = time.perf_counter()
-    context = job.enter(key, request)
+    context = job.enter(key, request, data)
     try:
         pipeline = refit(params, epoch, job.sets[data], context, _cache)
     finally:

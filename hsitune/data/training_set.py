@@ -19,6 +19,7 @@ class TrainingSet:
     classes: np.ndarray  # the user's ids, sorted
     folds: tuple[tuple[np.ndarray, np.ndarray], ...]
     nested: bool = False  # the validation pixels give the reported score too
+    repeat: int = 0  # added to the seed of its fits, so that repeats show a model's luck as well as the split's
 
     @property
     def truth(self) -> np.ndarray:

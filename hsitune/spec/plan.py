@@ -3,7 +3,7 @@
 import json
 import random
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -76,7 +76,9 @@ class Plan:
         return self.spec.search.ensemble or ("auto" if self.auto else 1)
 
     def training_sets(self, splits: list[Split]) -> list[TrainingSet]:
-        return training_sets(self.scene, self.survey.sensor, self.survey.digest, splits, self.space.widest // 2)
+        sets = training_sets(self.scene, self.survey.sensor, self.survey.digest, splits, self.space.widest // 2)
+        repeats = {self.splits[group.split]: group.repeat for group in self.groups}
+        return [replace(data, repeat=repeats.get(split, 0)) for data, split in zip(sets, splits, strict=True)]
 
     def every_label(self) -> TrainingSet:
         return self.training_sets([every_label(self.spec, self.scene, self.survey.sensor, self.space.widest)])[0]

@@ -29,7 +29,7 @@ def run_trials(dispatcher, folder):
     while driver.has_work and (trial := driver.next_trial()):
         driver.started(trial)
         data = job.sets[driver.study.plan.groups[trial.group].split]
-        validation = Validation(trial.params, data, job.objective, Context(), Cache())
+        validation = Validation(trial.params, data, job.objective, Context(job.seed + data.repeat), Cache())
         *_, progress = validation
         job.store.put(f"predictions-{trial.number}", validation.probabilities.astype("<f2").tobytes())
         driver.report(trial, worker.Report(progress, "here", "complete"))
