@@ -9,6 +9,7 @@ from hsitune.cluster.tasks import Tasks
 from hsitune.data.image import Pixels
 from hsitune.data.labels import class_sizes, from_raster, to_raster
 from hsitune.data.scene import Scene
+from hsitune.data.splits.split import field_numbers
 from hsitune.mapping.tiles import paired
 from hsitune.pipeline.blend import reweighed
 from hsitune.pipeline.model import Model
@@ -18,6 +19,7 @@ from hsitune.study.preview import preview_stride
 from hsitune.study.result import Finalist, Tested
 from hsitune.study.scores import Scores, score_on, score_out_of_fold
 from hsitune.study.views import Views, laid_out, verdicts
+from hsitune.training.paired import Tally
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,14 +52,14 @@ class Sketch:
 
 def assess(
     group: int, jury: Jury, finalist: Finalist, model: Model, seconds: float, tasks: Tasks
-) -> tuple[Tested, Views]:
-    """The scores and the small map. `seconds` is what the refit took."""
+) -> tuple[Tested, Views, Tally]:
+    """The scores, the small map and each field's hits. `seconds` is what the refit took."""
     plan, about = jury.plan, jury.group
     split, labels = plan.splits[about.split], plan.labels
     sketch = Sketch.of(model, plan.scene, None if split.nested else split.test, tasks)
     factors = _share_correction(jury, sketch.probabilities)
     if split.nested:
-        scores, judged = nested_scores([jury], factors)
+        scores, judged, found = nested_scores([jury], factors)
     else:
         found = from_raster(sketch.ids[split.test.rows, split.test.columns])
         scores, judged = score_on(split.test, found, labels), verdicts(plan.scene.size, split.test, found)
@@ -76,7 +78,8 @@ def assess(
         mapped={id_: sizes.get(id_, 0) / max(1, len(sketch.probabilities)) for id_ in model.classes},
         factors=factors,
     )
-    return tested, Views(picture, confidence, judged)
+    reached = split.test[np.arange(len(found))]
+    return tested, Views(picture, confidence, judged), Tally.of(reached.labels == found, field_numbers(labels, reached))
 
 
 def _share_correction(jury: Jury, mapped: np.ndarray) -> tuple[float, ...]:
@@ -87,9 +90,9 @@ def _share_correction(jury: Jury, mapped: np.ndarray) -> tuple[float, ...]:
     return ()
 
 
-def nested_scores(juries: list[Jury], factors: tuple[float, ...]) -> tuple[Scores, np.ndarray]:
-    """The scores and the `verdicts` of choosing among those groups' trials, which lie on one split."""
+def nested_scores(juries: list[Jury], factors: tuple[float, ...]) -> tuple[Scores, np.ndarray, np.ndarray]:
+    """The scores, the `verdicts` and the ids from choosing among those groups' trials, which lie on one split."""
     plan, probabilities = juries[0].plan, nested_probabilities(juries)
     split = plan.splits[juries[0].group.split]
     predicted = np.unique(split.train.labels)[reweighed(probabilities, factors).argmax(1)]
-    return score_out_of_fold(split, predicted, plan.labels), verdicts(plan.scene.size, split.test, predicted)
+    return score_out_of_fold(split, predicted, plan.labels), verdicts(plan.scene.size, split.test, predicted), predicted

@@ -22,9 +22,10 @@ from hsitune.search.ensembling import SHORTLIST
 from hsitune.search.finalists import Jury, best_verdict, decode_predictions, named_trial, single
 from hsitune.search.journal import Study
 from hsitune.search.refits import Refits
+from hsitune.search.rows import TALLY, fill_in_rows
 from hsitune.spec.plan import Plan
 from hsitune.study.pareto import pareto_front
-from hsitune.study.preview import finalist_file
+from hsitune.study.preview import finalist_file, write_arrays
 from hsitune.study.result import Counts, Finalist, Result, SplitSummary, Tested
 from hsitune.study.trials import Trial
 from hsitune.study.views import Views
@@ -82,6 +83,9 @@ class Conclusion:
     def _file(self, group: int, suffix: str) -> Path:
         return finalist_file(self.study.folder, self.finalists[group], suffix)
 
+    def _is_tested(self, group: int) -> bool:
+        return all(self._file(group, suffix).exists() for suffix in (".json", TALLY))
+
     def conclude(self, cluster: Cluster, display: Display) -> tuple[Result, Model]:
         model, data = self._test(cluster, display)
         tested = {
@@ -95,7 +99,7 @@ class Conclusion:
         model.blend = model.blend and model.blend.corrected(winner.factors)
         # Choosing the best group is a choice too.
         chose_group = plan.splits[0].nested and len(rivals) > 1 and not self.named and self.juries[self.winner].verdict
-        scores, verdicts = nested_scores(rivals, winner.factors) if chose_group else (winner.test, None)
+        scores, verdicts = nested_scores(rivals, winner.factors)[:2] if chose_group else (winner.test, None)
         Views(verdicts=verdicts).save(self.study.folder, self.finalists[self.winner])
         summary = split_summary(plan, winner.window, self.juries[self.winner].evidence.scattered)
         summary.test = sum(row.pixels for row in scores.classes)
@@ -119,6 +123,7 @@ class Conclusion:
             notes=[*plan.notes, *(f"Every trial of {label} failed." for label in missing)],
             advice=list(advice(self.juries[self.winner])),
         )
+        fill_in_rows(result, self.study)
         return result, model
 
     def _pareto(self) -> list[Finalist]:
@@ -129,7 +134,7 @@ class Conclusion:
     def _test(self, cluster: Cluster, display: Display) -> tuple[Model, TrainingSet]:
         """Test each finalist that has not been. Return the model to register, and what it was fitted on."""
         plan, nested = self.plan, self.plan.splits[0].nested
-        groups = [group for group in self.finalists if group == self.winner or not self._file(group, ".json").exists()]
+        groups = [group for group in self.finalists if group == self.winner or not self._is_tested(group)]
         display.say(f"Refitting and testing {'the winner' if len(groups) == 1 else f'{len(groups)} finalists'}.")
         refits = Refits(self.study, self.job, cluster, [self.finalists[group] for group in groups])
         sets = {group: self.job.sets[plan.groups[group].split] for group in groups}
@@ -142,9 +147,11 @@ class Conclusion:
         for group, (model, seconds) in zip(groups, refits.refit(work), strict=True):
             if group == self.winner:
                 winner = model
-            if nested or not self._file(group, ".json").exists():
-                tested, views = assess(group, self.juries[group], self.finalists[group], model, seconds, refits.tester)
-                views.save(self.study.folder, self.finalists[group])
+            if nested or not self._is_tested(group):
+                finalist = self.finalists[group]
+                tested, views, tally = assess(group, self.juries[group], finalist, model, seconds, refits.tester)
+                views.save(self.study.folder, finalist)
+                write_arrays(self._file(group, TALLY), vars(tally))
                 write_whole(self._file(group, ".json"), tested.model_dump_json().encode())
         if data is not sets[self.winner]:
             display.say("Refitting the winner on every label.")

@@ -11,6 +11,7 @@ from hsitune.methods.plugins import load_plugin
 from hsitune.pipeline.model import Model
 from hsitune.report.html.page import Page, build_page
 from hsitune.report.html.record import Record
+from hsitune.report.html.row_maps import row_maps
 from hsitune.search.importance import importances
 from hsitune.search.journal import read_trials
 from hsitune.study.preview import Preview, read_preview
@@ -109,5 +110,7 @@ def _log(record: Record, page: Page, version: "Version | None") -> None:
 
     client = connect(Workspace(record.folder.parents[2]))
     files = {"report.html": page.html.encode()} | {f"figures/{name}": image for name, image in page.figures.items()}
+    if record.result and record.result.comparison:
+        files |= {f"figures/{name}": image for name, image in row_maps(record.folder, record.preview, record.result)}
     for run in [version.run] if version else [run.info.run_id for run in study_runs(client, record.folder, "study")]:
         log_files(client, run, files)

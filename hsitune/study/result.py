@@ -1,6 +1,6 @@
 """What `hsitune.run` returns and `--json` prints. Scores are fractions."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -76,6 +76,21 @@ class Tested(BaseModel):
     test_seconds: float
     mapped: dict[int, float] = {}  # each class's share of the map
     factors: tuple[float, ...] = ()  # that correct the classes' odds, beyond the finalist's own
+    # Of a comparison's rows; unknown in format 1:
+    overlap: float | None = None  # as in `SplitSummary`, for this window and split
+    trials: int | None = None  # of its group
+    searched: list[str] | None = None  # those of the finalist's `params` that its space left open
+
+
+class Standing(BaseModel):
+    """A row of a comparison against the best row, in test OA over the repeats."""
+
+    label: dict[str, Any]
+    mark: Literal["best", "tied", "worse", "untested"]
+    gap: float | None = None  # its OA less the best's
+    noise: float | None = None  # half the width of that one gap's 95% interval, taking whole fields as the sample
+    p: float | None = None  # corrected for the number of rows, and for picking the best
+    fields: float | None = None  # how many of equal size the test pixels are worth
 
 
 class Promotion(BaseModel):
@@ -104,6 +119,7 @@ class Result(BaseModel):
     promotion: Promotion | None = None
     address: str = ""  # of its page in the MLflow UI
     comparison: list[Tested] = []  # every group and repeat, if there are several
+    standings: list[Standing] = []  # one for each of its rows, if there are several; none in format 1
     pareto: list[Finalist] = []  # with several objectives: the front, best score first
     notes: list[str] = []
     advice: list[str] = []  # what limited the search

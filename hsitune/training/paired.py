@@ -53,7 +53,9 @@ class Lead:
 
         if self.freedom < 1 or not self.mean:
             return 1.0
-        return 2 * float(stdtr(self.freedom, -abs(self.mean) / self.error)) if self.error else 0.0
+        if self.error < 1e-12:  # every field has the same lead, which says no more than its sign does
+            return float(2 ** (1 - self.fields))
+        return 2 * float(stdtr(self.freedom, -abs(self.mean) / self.error))
 
 
 def worth(sizes: np.ndarray) -> float:
@@ -69,8 +71,9 @@ def lead_on(ours: np.ndarray, theirs: np.ndarray, field: np.ndarray) -> Lead:
 def lead(repeats: Sequence[tuple[Tally, Tally]]) -> Lead:
     """The first tallies' mean lead over the second. Those of a repeat are of the same pixels.
 
-    Repeats score the same fields again, so errors are clustered both by field and by repeat. The repeats add only the
-    variance that fields do not explain: that of a seed or a split which moves many fields the same way.
+    Repeats score the same fields again, so they add no fields, but the variance of a seed or a split that moves many
+    the same way. Both variances hold what is random in one field of one repeat. Taking that out once gave up to twice
+    the false alarms with two or three repeats, so it is left in.
     """
     count, gaps, shares, residuals = len(repeats), [], [], []
     for ours, theirs in repeats:
@@ -79,14 +82,14 @@ def lead(repeats: Sequence[tuple[Tally, Tally]]) -> Lead:
         shares.append(ours.sizes / ours.sizes.sum())
         residuals.append((gained - gaps[-1] * shares[-1]) / count)
     field = np.unique(np.concatenate([ours.fields for ours, _ in repeats]), return_inverse=True)[1]
-    mean, fields, cells = float(np.mean(gaps)), worth(np.bincount(field, np.concatenate(shares))), np.hstack(residuals)
+    mean, fields = float(np.mean(gaps)), worth(np.bincount(field, np.concatenate(shares)))
     if fields < 2 - 1e-9:
         return Lead(mean, 1.0, 0.0, fields)
     freedom = max(1.0, fields - 1)
-    variance = np.square(np.bincount(field, cells)).sum() * fields / freedom
-    if count > 1 and (added := np.var(gaps, ddof=1) / count - np.square(cells).sum()) > 0:
+    variance = np.square(np.bincount(field, np.concatenate(residuals))).sum() * fields / freedom
+    if count > 1 and (added := np.var(gaps, ddof=1) / count) > 0:
         # Satterthwaite's, so that two or three repeats that disagree count as the few that they are.
-        freedom = (variance + added) ** 2 / (variance**2 / freedom + added**2 / (count - 1))
+        freedom = min(freedom, (variance + added) ** 2 / (variance**2 / freedom + added**2 / (count - 1)))
         variance += added
     return Lead(mean, math.sqrt(variance), float(freedom), fields)
 

@@ -1,5 +1,8 @@
 """How much of a score the split alone explains."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 from scipy.spatial import KDTree
@@ -11,13 +14,19 @@ SAMPLE = 50_000
 
 
 def context_figures(split: Split, window: int) -> dict[str, float]:
-    """`overlap` and `position_only_oa`. Under a nested split each fold is set against its own training pixels."""
+    return {"overlap": split_overlap(split, window), "position_only_oa": _over_folds(split, position_only_oa)}
+
+
+def split_overlap(split: Split, window: int) -> float:
+    return _over_folds(split, partial(overlap, window=window))
+
+
+def _over_folds(split: Split, figure: Callable[[Pixels, Pixels], float]) -> float:
+    """Under a nested split each fold is set against its own training pixels."""
     pairs = [(split.train, split.test)]
     if split.nested:
         pairs = [(split.train[fit], split.train[held]) for fit, held in split.folds]
-    figures = [(overlap(train, test, window), position_only_oa(train, test)) for train, test in pairs]
-    means = np.average(figures, 0, [len(test) for _, test in pairs])
-    return dict(zip(("overlap", "position_only_oa"), means.tolist(), strict=True))
+    return float(np.average([figure(*pair) for pair in pairs], 0, [len(test) for _, test in pairs]))
 
 
 def overlap(train: Pixels, test: Pixels, window: int) -> float:

@@ -8,7 +8,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from hsitune.report.comparison import printed_tables
+from hsitune.report.comparison import overlap_span, printed_tables
 from hsitune.report.front import pareto_table
 from hsitune.study.result import Result
 from hsitune.study.scores import ClassScores, Scores
@@ -114,7 +114,12 @@ def summary_lines(result: Result) -> list[tuple[str, str]]:
         (
             "Context",
             f"{split.overlap:.1%} of test windows ({split.window} × {split.window} pixels) overlap a training window. "
-            f"Position alone scores {split.position_only_oa:.1%}.",
+            f"Position alone scores {split.position_only_oa:.1%}."
+            + (
+                f" That overlap is the winner's: the table's rows have {span}."
+                if (span := overlap_span(result))
+                else ""
+            ),
         ),
     ]
     if promotion := result.promotion:
