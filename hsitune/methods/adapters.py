@@ -76,7 +76,15 @@ def as_method(subject: Any, options: dict[str, Any]) -> type[Method]:
     for key in (settings.keys() | space.keys()) - method.parameters.keys() - {"min_bands", "min_patch", "citation"}:
         raise UserError(f"{method.name} has no parameter {key}. {suggestion(key, method.parameters)}")
     settings["space"] = {key: Range(**area) if isinstance(area, dict) else area for key, area in space.items()}
+    if issubclass(method, Network) and "lr" not in space:
+        settings |= {"space": {"lr": _around(method, settings)} | settings["space"], "implied": ("lr",)}
     return type(kind.__name__, (method,), settings | {"__module__": kind.__module__, "__doc__": kind.__doc__})
+
+
+def _around(network: type[Method], settings: dict[str, Any]) -> Range:
+    """From a tenth of its learning rate to ten times it, the span of most built-in networks."""
+    rate = network.parameters["lr"].parse(settings.get("lr", network.parameters["lr"].default))
+    return Range(rate / 10, rate * 10, log=True)
 
 
 def _base(subject: Any, kind: type) -> tuple[type[Method], dict[str, Any]]:

@@ -36,6 +36,7 @@ class Method:
     stage: ClassVar[str]
     citation: ClassVar[str] = ""
     space: ClassVar[Mapping[str, Range | Sequence[Any]]] = {}  # what `auto` searches
+    implied: ClassVar[tuple[str, ...]] = ()  # those of `space` that hsitune added to a plug-in's own
     min_bands: ClassVar[int] = 1
     uses_gpu: ClassVar[bool] = False
     costly: ClassVar[bool] = False  # on a CPU, a trial takes as long as a hundred others

@@ -1,6 +1,7 @@
 """A spec's `space`, checked against the registry."""
 
 import math
+from collections.abc import Container
 from typing import Any
 
 from hsitune.errors import UserError, suggestion
@@ -39,7 +40,7 @@ def _block(document: Document, place: Place, tree: Any) -> Block:
 
 def _stage(document: Document, place: Place, stage: str, tree: Any) -> tuple[Option, ...]:
     if is_auto(tree):
-        return tuple(Option(method, method.default_space()) for method in registry.methods(stage))
+        return tuple(Option(method, _own_space(document, method)) for method in registry.methods(stage))
     entries = tree.items() if isinstance(tree, dict) else [(name, None) for name in _listed(tree)]
     options: dict[str, Option] = {}
     for name, parameters in entries:
@@ -57,12 +58,23 @@ def _listed(tree: Any) -> list[Any]:
     return tree if isinstance(tree, list) else [tree]
 
 
+def _own_space(document: Document, method: type[Method], written: Container[str] = ()) -> dict[str, Domain]:
+    """A grid cannot list a range, and a plug-in is not refused for one that its author never wrote."""
+    own = method.default_space()
+    if str((document.tree.get("search") or {}).get("sampler")).lower() == "grid":
+        for key in (key for key in method.implied if key not in written):
+            del own[key]
+            note = f"{method.name}'s {key} stays at {method.parameters[key].default:g}: give the grid a list of values."
+            document.notes += (note,) * (note not in document.notes)
+    return own
+
+
 def _option(document: Document, place: Place, method: type[Method], tree: Any) -> Option:
     tree = {"auto": True} if is_auto(tree) else {} if tree is None else tree
     if not isinstance(tree, dict):
         raise document.error(place, f"expected auto, or parameters such as {{name: value}}, not {tree!r}.")
     own = method.default_space()
-    domains = dict(own) if tree.get("auto") is True else {}
+    domains = _own_space(document, method, tree) if tree.get("auto") is True else {}
     spelling = {name.lower(): name for name in method.parameters}
     named = set()
     for written, value in tree.items():

@@ -38,6 +38,20 @@ def test_the_documented_example_is_searched_registered_and_loaded_elsewhere(tmp_
     assert np.array_equal(np.load(tmp_path / "map.npy"), expected)
 
 
+@pytest.mark.parametrize(
+    ("own", "search", "rates"),
+    [("", {}, "0.001 to 0.1 (log)"), ('"lr": [0.5], ', {}, "0.5"), ("", {"sampler": "grid"}, "None")],
+)
+def test_a_networks_auto_searches_its_learning_rate_or_says_why_not(tmp_path, own, search, rates):
+    (tmp_path / "mine.py").write_text(EXAMPLE.replace('{"width"', f'{{{own}"width"'))
+    spec = write_scene(tmp_path, {"model": {"tiny_cnn": "auto", "boosting": "auto"}}, search)
+    plan = make_plan(spec | {"plugins": [tmp_path / "mine.py"]})
+    domains = {key: domain for _, key, domain in plan.space.domains()}
+    assert str(domains.pop("lr", None)) == rates
+    assert domains.keys() == {"width", "max_iter"}
+    assert any("lr stays at 0.01" in note for note in plan.notes) == bool(search)
+
+
 def test_an_entry_point_registers_its_methods(tmp_path, monkeypatch):
     source = "import hsitune\nfrom sklearn.decomposition import NMF\nhsitune.register(NMF)\n"
     (tmp_path / "their_methods.py").write_text(source)
