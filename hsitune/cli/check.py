@@ -26,10 +26,12 @@ def command(
         raise UserError(f"--sets writes GeoTIFF, so {sets} will not do. End its name with .tif, or name a folder.")
     from hsitune.console import plain_console
     from hsitune.report.terminal.overview import overview, print_overview
+    from hsitune.search.recall import remembered_by
     from hsitune.spec.plan import make_plan
+    from hsitune.workspace import Workspace
 
     with redirect_stdout(sys.stderr):  # whatever a plug-in prints is not the result
-        found = overview(plan := make_plan(spec, overrides or ()))
+        found = overview(plan := make_plan(spec, overrides or (), remembered_by(Workspace(workspace))))
     if sets:
         found["sets"] = _write_sets(plan, sets)
     if as_json:

@@ -4,8 +4,9 @@ In a raster of ids, 0 marks a pixel with no class, so that it can be masked, cou
 0 is itself a class, its pixels hold `ZERO`. Names, colours, `Pixels`, models and scores have the user's own ids.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from typing import TypedDict
 
 import numpy as np
 
@@ -36,6 +37,13 @@ def map_nodata(classes: Collection[int]) -> int:
     return next((value for value in (255, 65_535) if value > max(classes)), -1) if 0 in classes else 0
 
 
+class Members(TypedDict):
+    """The classes that were merged into one."""
+
+    ids: list[int]
+    names: list[str]
+
+
 @dataclass(frozen=True, eq=False)
 class Labels:
     ids: np.ndarray  # rows × columns, int32
@@ -47,7 +55,8 @@ class Labels:
     by_name: bool = False  # the file holds names alone, so the ids were given on reading it
     notes: tuple[str, ...] = ()
     ground: Ground | None = None  # where its rows and columns are not those of the ground
-    joined: Mapping[str, Sequence[int | str]] = field(default_factory=dict)  # the classes that were merged into each
+    joined: Mapping[str, Members] = field(default_factory=dict)  # the classes that were merged into each
+    suggested: np.ndarray | None = None  # rows × columns, bool: the pixels that a file marks as from `suggest`
 
     def __post_init__(self) -> None:
         names = {number: printable(" ".join(name.split())) for number, name in self.names.items()}

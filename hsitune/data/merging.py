@@ -6,10 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from hsitune.data.classes import class_ids, spelling, with_ids
-from hsitune.data.labels import Labels
+from hsitune.data.labels import Labels, Members
 from hsitune.errors import UserError, suggestion
 
-Groups = Mapping[str, Sequence[int | str]]  # each new class's name, and the ids or names of its members
+Groups = Mapping[str, Members]  # by each new class's name
+
+
+def either_suggested(*parts: Labels) -> np.ndarray | None:
+    marks = [part.suggested for part in parts if part.suggested is not None]
+    return np.any(marks, axis=0) if marks else None
 
 
 def overlaid(earlier: Labels, later: Labels) -> Labels:
@@ -21,11 +26,12 @@ def overlaid(earlier: Labels, later: Labels) -> Labels:
     changed = np.count_nonzero(earlier.ids[new])
     note = f"{changed:,} pixels have another class in a later label file, which is taken."
     notes = (*earlier.notes, *later.notes, *[note] * bool(changed))
-    return replace(earlier, ids=np.where(new, later.ids, earlier.ids), polygons=polygons, notes=notes)
+    ids = np.where(new, later.ids, earlier.ids)
+    return replace(earlier, ids=ids, polygons=polygons, notes=notes, suggested=either_suggested(earlier, later))
 
 
-def classes_to_join(labels: Labels, asked: Groups) -> dict[str, list[int | str]]:
-    """`data.merge`, and the ids that share a name. Each group lists its members' ids, and then their names."""
+def classes_to_join(labels: Labels, asked: Mapping[str, Sequence[int | str]]) -> Groups:
+    """`data.merge`, whose members are ids or names, and the ids that share a name."""
     names = labels.names
     spelt = {id_: spelling(names.get(id_, "")) for id_ in class_ids(labels)}
     homes: dict[int, str] = {}
@@ -43,7 +49,7 @@ def classes_to_join(labels: Labels, asked: Groups) -> dict[str, list[int | str]]
         homes[id_] = titles.setdefault(spelt[id_], names[id_])
     groups = {name: sorted(id_ for id_ in homes if homes[id_] == name) for name in titles.values()}
     return {
-        name: [*ids, *(names[id_] for id_ in ids if id_ in names)]
+        name: Members(ids=ids, names=[names[id_] for id_ in ids if id_ in names])
         for name, ids in groups.items()
         if len(ids) > 1 or (ids and name in asked)
     }
@@ -56,9 +62,9 @@ def joined_classes(labels: Labels, groups: Groups) -> Labels:
     new: dict[int, int] = {}
     names, present = dict(labels.names), class_ids(labels)
     for name, members in groups.items():
-        texts = {spelling(member) for member in (name, *members) if isinstance(member, str)}
+        texts = set(map(spelling, (name, *members["names"])))
         named = [id_ for id_, own in labels.names.items() if spelling(own) in texts]
-        ids = [*named, *(id_ for id_ in members if isinstance(id_, int) and id_ not in labels.names)]
+        ids = [*named, *(id_ for id_ in members["ids"] if id_ not in labels.names)]
         if not set(ids).isdisjoint(present):
             new |= dict.fromkeys(ids, min(ids))
             names[min(ids)] = name

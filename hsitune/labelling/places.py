@@ -1,16 +1,14 @@
 """Pixels as places on the ground."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from hsitune.data.footprint import parts_of
 from hsitune.data.formats import gdal
 from hsitune.data.label_files.placing import DEGREES
-from hsitune.data.scene import Georeference, Part, Scene
-
-BLOCK = 128
+from hsitune.data.scene import Georeference, Scene
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,10 +56,6 @@ def records(points: list[Point]) -> list[dict[str, Any]]:
     return rows
 
 
-def parts_of(scene: Scene) -> tuple[Part, ...]:
-    return scene.images or (Part("", slice(0, scene.size[0]), slice(0, scene.size[1]), scene.georeference),)
-
-
 def point_at(scene: Scene, row: int, column: int, about: dict[str, Any]) -> Point:
     """A scene's pixel, in the image that it came from."""
     part = next(
@@ -70,12 +64,3 @@ def point_at(scene: Scene, row: int, column: int, about: dict[str, Any]) -> Poin
         if part.rows.start <= row < part.rows.stop and part.columns.start <= column < part.columns.stop
     )
     return Point(part.name, part.georeference, row - part.rows.start, column - part.columns.start, about)
-
-
-def values_at(read: Callable[[slice, slice], np.ndarray], places: np.ndarray) -> np.ndarray:
-    """Pixels × bands at some (row, column), from one window for each block of the scene that holds any."""
-    block = np.unique(places // BLOCK, axis=0, return_inverse=True)[1].ravel()
-    order, parts = np.argsort(block, kind="stable"), []
-    for own in np.split(places[order], np.cumsum(np.bincount(block))[:-1]):
-        parts.append(read(*map(slice, own.min(0).tolist(), (own.max(0) + 1).tolist()))[tuple((own - own.min(0)).T)])
-    return np.concatenate(parts)[order.argsort()]

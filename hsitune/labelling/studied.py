@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from hsitune.data.collection.members import path_of
+from hsitune.data.footprint import parts_of
 from hsitune.data.scene import Scene
 from hsitune.data.source import Source, images_of, load_sources, load_with_masks
 from hsitune.errors import UserError
-from hsitune.labelling.places import parts_of
 from hsitune.spec.document import read_document
 from hsitune.spec.load import validate
 

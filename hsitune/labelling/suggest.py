@@ -14,9 +14,9 @@ from scipy.spatial.distance import cdist
 
 from hsitune.data.appearance import Appearance
 from hsitune.data.fingerprints import fingerprints
+from hsitune.data.footprint import values_at
 from hsitune.data.scene import Scene
 from hsitune.errors import UserError
-from hsitune.labelling.places import values_at
 from hsitune.pipeline.model import Model, Tile
 
 SEARCHED = 2**17  # pixels; of a larger scene, random squares that hold about as many

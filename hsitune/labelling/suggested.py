@@ -9,12 +9,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from hsitune.data.fingerprints import FEWEST_BANDS, fingerprints
+from hsitune.data.footprint import parts_of, spectra_at, values_at
 from hsitune.data.grid import to_pixels
 from hsitune.data.label_files.placing import DEGREES
 from hsitune.data.scene import Scene
 from hsitune.data.splits.split import digest
 from hsitune.files import write_output
-from hsitune.labelling.places import degrees, parts_of, point_at, values_at
+from hsitune.labelling.places import degrees, point_at
 from hsitune.workspace import Workspace, check_format
 
 FORMAT = 1
@@ -46,9 +47,9 @@ def was_suggested(workspace: Workspace, scene: Scene, places: np.ndarray, unless
 
 def _keys(scene: Scene, places: np.ndarray) -> np.ndarray:
     """Few bands do not tell pixels apart, so then the place counts too."""
-    spectra = np.nan_to_num(values_at(scene.measured, places))
     if scene.bands >= FEWEST_BANDS:
-        return fingerprints(spectra)
+        return spectra_at(scene, places)
+    spectra = np.nan_to_num(values_at(scene.measured, places))
     own = (point_at(scene, row, column, {}) for row, column in places.tolist())
     return fingerprints(np.c_[spectra, [(point.row, point.column) for point in own]])
 

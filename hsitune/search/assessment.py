@@ -52,8 +52,8 @@ class Sketch:
 
 def assess(
     group: int, jury: Jury, finalist: Finalist, model: Model, seconds: float, tasks: Tasks
-) -> tuple[Tested, Views, Tally]:
-    """The scores, the small map and each field's hits. `seconds` is what the refit took."""
+) -> tuple[Tested, Views, Tally, np.ndarray]:
+    """The scores, the small map, each field's hits and the test's ids. `seconds` is what the refit took."""
     plan, about = jury.plan, jury.group
     split, labels = plan.splits[about.split], plan.labels
     sketch = Sketch.of(model, plan.scene, None if split.nested else split.test, tasks)
@@ -79,7 +79,8 @@ def assess(
         factors=factors,
     )
     reached = split.test[np.arange(len(found))]
-    return tested, Views(picture, confidence, judged), Tally.of(reached.labels == found, field_numbers(labels, reached))
+    tally = Tally.of(reached.labels == found, field_numbers(labels, reached))
+    return tested, Views(picture, confidence, judged), tally, found
 
 
 def _share_correction(jury: Jury, mapped: np.ndarray) -> tuple[float, ...]:

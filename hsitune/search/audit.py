@@ -16,6 +16,7 @@ from hsitune.search.finalists import decode_predictions
 from hsitune.search.second_opinion import second_opinion
 from hsitune.spec.affordable import affordable
 from hsitune.spec.plan import Plan, make_plan
+from hsitune.study.ledger import as_recorded
 from hsitune.study.preview import read_preview
 from hsitune.study.result import Result
 from hsitune.study.stored import stored_spec
@@ -23,12 +24,12 @@ from hsitune.study.stored import stored_spec
 
 def audit_study(folder: Path, result: Result) -> Audit:
     try:
-        plan = make_plan(stored_spec(folder, result))
+        plan = make_plan(stored_spec(folder, result), recall=as_recorded(folder))
     except UserError as error:
         raise UserError(f"An audit needs the study's cube and labels, where its spec named them. {error}") from None
     split, labels, preview, notes = plan.splits[0], plan.labels, read_preview(folder), []
     same = plan.split_hash(0) == result.split.hash and preview is not None and plan.survey.digest == preview.digest
-    if same and split.nested and result.best.blend:
+    if same and split.nested and not plan.past.unscored.any() and result.best.blend:
         (data,) = plan.training_sets([split])
         files = (folder / "store" / f"predictions-{number}" for number in result.best.members)
         probabilities = result.best.blend(decode_predictions(file.read_bytes(), len(data.classes)) for file in files)

@@ -24,6 +24,7 @@ from hsitune.search.journal import Study
 from hsitune.search.refits import Refits
 from hsitune.search.rows import TALLY, fill_in_rows
 from hsitune.spec.plan import Plan
+from hsitune.study.change import save_hits
 from hsitune.study.pareto import pareto_front
 from hsitune.study.preview import finalist_file, write_arrays
 from hsitune.study.result import Counts, Finalist, Result, SplitSummary, Tested
@@ -99,8 +100,11 @@ class Conclusion:
         model.blend = model.blend and model.blend.corrected(winner.factors)
         # Choosing the best group is a choice too.
         chose_group = plan.splits[0].nested and len(rivals) > 1 and not self.named and self.juries[self.winner].verdict
-        scores, verdicts = nested_scores(rivals, winner.factors)[:2] if chose_group else (winner.test, None)
-        Views(verdicts=verdicts).save(self.study.folder, self.finalists[self.winner])
+        scores = winner.test
+        if chose_group:
+            scores, verdicts, found = nested_scores(rivals, winner.factors)
+            Views(verdicts=verdicts).save(self.study.folder, winner.finalist)
+            self._save_hits(self.winner, found)
         summary = split_summary(plan, winner.window, self.juries[self.winner].evidence.scattered)
         summary.test = sum(row.pixels for row in scores.classes)
         result = Result(
@@ -149,14 +153,24 @@ class Conclusion:
                 winner = model
             if nested or not self._is_tested(group):
                 finalist = self.finalists[group]
-                tested, views, tally = assess(group, self.juries[group], finalist, model, seconds, refits.tester)
+                tested, views, tally, found = assess(group, self.juries[group], finalist, model, seconds, refits.tester)
                 views.save(self.study.folder, finalist)
+                self._save_hits(group, found)
                 write_arrays(self._file(group, TALLY), vars(tally))
                 write_whole(self._file(group, ".json"), tested.model_dump_json().encode())
         if data is not sets[self.winner]:
             display.say("Refitting the winner on every label.")
             ((winner, _),) = refits.refit([(self.finalists[self.winner], data)])
         return winner, data
+
+    def _save_hits(self, group: int, found: np.ndarray) -> None:
+        """Of a finalist that may be registered, for later versions to be compared with."""
+        split, finalist, verdict = self.plan.splits[0], self.finalists[group], self.juries[group].verdict
+        if not self.plan.groups[group].split:
+            save_hits(self.study.folder, finalist, "test", split.test, found)
+            if verdict and not split.nested:
+                ids = np.unique(split.train.labels)[verdict.probabilities.argmax(1)]
+                save_hits(self.study.folder, finalist, "validation", split.validation, ids)
 
     def _count_test(self, group: int) -> int:
         test = self.plan.splits[self.plan.groups[group].split].test
@@ -176,4 +190,6 @@ def split_summary(plan: Plan, window: int, scattered: bool) -> SplitSummary:
         **context_figures(split, window),
         scattered=scattered,
         within_field=list(split.within_field),
+        suggested=int(plan.past.suggested.sum()),
+        seen=int(plan.past.seen.sum()),
     )

@@ -12,6 +12,7 @@ import numpy as np
 from hsitune.errors import UserError
 from hsitune.pipeline.blend import Blend
 from hsitune.search.auto.allowances import mapping_share
+from hsitune.search.auto.portfolio import earlier_settings
 from hsitune.search.ensembling import NEARLY, SHORTLIST, averaged, finding_every_class, missed, selected
 from hsitune.search.evidence import Evidence
 from hsitune.spec.plan import Group, Plan
@@ -163,8 +164,10 @@ class Jury:
         return ranking[: count if isinstance(count, int) else 1]
 
     def baseline(self, finalist: Finalist) -> Baseline | None:
-        """The finalist beside the group's first trial, which has the defaults. None unless both are complete."""
-        if not self.verdict or (first := self.trials[0]).state != "complete":
+        """The finalist beside the group's first trial with defaults. None unless both are complete."""
+        tuned = [setting.params for setting in earlier_settings(self.plan, self.group)]
+        first = next((trial for trial in self.trials if trial.params not in tuned), None)
+        if not (self.verdict and first and first.state == "complete"):
             return None
         _, noise = self.evidence.gain(self.verdict.probabilities, self.predictions(first))
         gain = finalist.validation["oa"] - first.scores["oa"]

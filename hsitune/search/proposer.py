@@ -4,8 +4,8 @@ import copy
 import json
 import random
 import warnings
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from typing import Any, Protocol
 
 import optuna
@@ -71,8 +71,16 @@ class Sampler:
 
     exhaustive = True
 
-    def __init__(self, space: Space, sampler: str, objectives: list[str], seed: int, defaults: bool = True) -> None:
-        """With `defaults` it first tries each method at its defaults."""
+    def __init__(
+        self,
+        space: Space,
+        sampler: str,
+        objectives: list[str],
+        seed: int,
+        defaults: bool = True,
+        first: Iterable[Setting] = (),
+    ) -> None:
+        """It begins with the `first` settings, and then with `defaults` tries each method at its defaults."""
         self.space, self.sampler, self.objectives, self.seed = space, sampler, objectives, seed
         self._tried: set[str] = set()
         self._seen = 0
@@ -80,7 +88,7 @@ class Sampler:
         self._best: list[Trial] = []  # of the rest, the best last
         self._worst: list[float] = []  # by objective
         self._frozen: dict[tuple[int, bool], FrozenTrial] = {}
-        self._starts = space.starts(random.Random(seed)) if defaults else iter(())
+        self._starts = chain(first, space.starts(random.Random(seed)) if defaults else ())
         self._grid = space.grid()
 
     def learns(self, count: int) -> bool:

@@ -15,8 +15,11 @@ from hsitune.report.html.notebook import ShownResult
 from hsitune.report.terminal.progress import Display
 from hsitune.search.explain import log_report
 from hsitune.search.journal import Study, open_study, read_trials, what_changed
+from hsitune.search.recall import remembered_by
 from hsitune.search.searching import search_on
 from hsitune.spec.plan import Plan, make_plan
+from hsitune.study.change import label_change
+from hsitune.study.ledger import save_ledger
 from hsitune.study.preview import save_preview
 from hsitune.study.result import Result
 from hsitune.study.stored import save_result
@@ -39,7 +42,7 @@ def run(
     `address` is a Ray cluster's. `trial` registers that trial instead of the winner.
     """
     home = Workspace(workspace)
-    plan = make_plan(spec, overrides)
+    plan = make_plan(spec, overrides, remembered_by(home))
     display = Display(plan.objective, quiet, plan.space.fixed)
     for note in plan.notes:
         display.say(note)
@@ -66,12 +69,14 @@ def run(
             if more := answered[: len(budget)] != budget:
                 finished.unlink(missing_ok=True)
             save_preview(plan, folder)
+            save_ledger(plan, folder)
             result, model, fit = search_on(home, study, cluster, tracker, display, trial, more)
             ray.close()
             from hsitune.tracking.winners import key_of, register
 
             key = key_of(model, fit, folder)
             _name_classes(result, plan)
+            result.change = label_change(home, folder, result)
             finished.unlink(missing_ok=True)
             save_result(folder, result, key)
             version = tracker.finish(lambda runs: register(runs, plan, result, study.trials, model, key))

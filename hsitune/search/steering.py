@@ -1,5 +1,6 @@
 """Which proposer and pruner a group gets."""
 
+from hsitune.search.auto.portfolio import earlier_settings
 from hsitune.search.auto.strategy import Budget, Strategy
 from hsitune.search.proposer import Proposer, Sampler
 from hsitune.search.pruning import MedianPruner, Pruner
@@ -12,4 +13,7 @@ def steering(plan: Plan, group: Group, budget: Budget) -> tuple[Proposer, Pruner
         return strategy, strategy
     search = plan.spec.search
     defaults = not plan.auto or bool(search.compare)  # all the papers' schedules would outlast any budget
-    return Sampler(group.space, search.sampler, list(search.objective), search.seed, defaults), MedianPruner(plan)
+    first = earlier_settings(plan, group)
+    return Sampler(group.space, search.sampler, list(search.objective), search.seed, defaults, first), MedianPruner(
+        plan
+    )

@@ -26,10 +26,12 @@ from hsitune.spec.document import read_document
 from hsitune.spec.feasibility import feasible
 from hsitune.spec.groups import divide
 from hsitune.spec.load import validate
+from hsitune.spec.past import Past, Recall, no_history
 from hsitune.spec.schema import Spec
 from hsitune.spec.space import Space
 from hsitune.spec.space_parser import is_auto, parse_space
 from hsitune.spec.splitting import load_splits
+from hsitune.spec.starts import nearest_settings
 
 WIDEST = 129  # the window limit under any split
 
@@ -55,6 +57,8 @@ class Plan:
     plugins: list[str]  # their text
     notes: list[str]
     portfolio: list[Params]  # the settings that `auto` starts from
+    past: Past
+    sides: np.ndarray  # that a later study of more labels keeps to
 
     @property
     def labels(self) -> Labels:
@@ -100,7 +104,7 @@ class Plan:
         return {
             "data": self.survey.digest,
             "split": digest(*map(self.split_hash, range(len(self.splits))), str(self.space.widest)),
-            "space": digest(space, *self.plugins),
+            "space": digest(space, *self.plugins, *map(json.dumps, self.past.starts)),
             "search settings": digest(json.dumps([search.objective, search.sampler, search.seed, search.compare])),
         }
 
@@ -109,7 +113,10 @@ class Plan:
         return digest(*self.fingerprints.values())[:12]
 
 
-def make_plan(source: str | Path | Mapping[str, Any], overrides: Sequence[str] = ()) -> Plan:
+def make_plan(
+    source: str | Path | Mapping[str, Any], overrides: Sequence[str] = (), recall: Recall = no_history
+) -> Plan:
+    """`recall` tells what a workspace remembers of the labels."""
     document = read_document(source, overrides)
     spec = validate(document)
     load_plugin_files(spec.plugins)
@@ -119,7 +126,7 @@ def make_plan(source: str | Path | Mapping[str, Any], overrides: Sequence[str] =
         raise document.error(("search", "portfolio"), "only `space: auto` has starting settings. Remove this key.")
     portfolio = read_portfolio(spec.search.portfolio) if is_auto(spec.space) else []
 
-    scene, survey, repeats, notes = load_splits(spec)
+    scene, survey, repeats, notes, past, sides = load_splits(spec, recall)
     widest, remedy = WIDEST, "Use a smaller patch or filter."
     if spec.split.protocol == "spatial":
         widest = spec.split.gap + 1
@@ -143,6 +150,11 @@ def make_plan(source: str | Path | Mapping[str, Any], overrides: Sequence[str] =
                 where = option.where or "space"
                 raise UserError(f"{where}: the grid sampler cannot list every {key}. Give it a list, or a step.")
 
+    if past.starts and not any(nearest_settings(space, past.starts)):
+        models = " or ".join(dict.fromkeys(params["model"] for params in past.starts))
+        cause = f"none of that study's best settings, which use {models}, fits this space and split."
+        raise document.error(("search", "start_from"), f"{cause} Add such a model, or remove this key.")
+
     rows = []
     for label, part in divide(space, spec.search.compare):
         rng = random.Random(0)
@@ -157,5 +169,15 @@ def make_plan(source: str | Path | Mapping[str, Any], overrides: Sequence[str] =
         for label, part in rows
     ]
     return Plan(
-        spec, scene, survey, splits, space, groups, plugins, [*document.notes, *notes, *said, *changes], portfolio
+        spec,
+        scene,
+        survey,
+        splits,
+        space,
+        groups,
+        plugins,
+        [*document.notes, *notes, *said, *changes],
+        portfolio,
+        past,
+        sides,
     )

@@ -186,6 +186,8 @@ class SearchSpec(Section):
     seed: Seed = 0
     portfolio: str | None = None
     """A JSON file of the settings that `space: auto` starts from, in place of its own."""
+    start_from: Annotated[str | None, Field(min_length=1)] = None
+    """An earlier study's name. Its best settings are tried first, and labels that it saw do not score this one."""
     resources: Resources = Resources()
     """For each trial."""
     ensemble: Annotated[Annotated[int, Field(ge=1, le=100)] | Literal["auto"] | None, Lower] = None

@@ -43,7 +43,7 @@ def starter_spec(
     document = read_document({"name": name, "data": given, "space": "auto"})
     document.origin = ""
     spec = validate(document)
-    scene, _, _, notes = load_splits(spec)
+    scene, _, _, notes, *_ = load_splits(spec)
     given |= {key: _relative(getattr(spec.data[0], key), folder) for key in files if key in given}
     assert scene.labels is not None
     first = class_ids(scene.labels)[0]

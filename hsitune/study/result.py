@@ -31,6 +31,8 @@ class SplitSummary(BaseModel):
     position_only_oa: float  # from giving each test pixel its nearest training pixel's label
     within_field: list[int]  # classes tested on a field that they were also trained on
     scattered: bool = False  # the labels are points rather than fields
+    suggested: int = 0  # labelled pixels that `suggest` picked, which train and never score
+    seen: int = 0  # the same, of those that the study of `search.start_from` saw
 
 
 class Finalist(BaseModel):
@@ -93,6 +95,23 @@ class Standing(BaseModel):
     fields: float | None = None  # how many of equal size the test pixels are worth
 
 
+class Change(BaseModel):
+    """A result against that of earlier labels, on the unchanged ones that both held out."""
+
+    study: str  # the earlier one
+    added: int  # labelled pixels, as are the next three
+    corrected: int
+    removed: int
+    pixels: int  # that are compared
+    fields: int  # or points, that those lie in
+    before: float  # OA
+    after: float
+    gain: float
+    interval: tuple[float, float]  # of the gain: 95%, with fields as the sample
+    verdict: Literal["better", "worse", "unclear"]
+    also_changed: list[str]  # of data, space, search settings and budget
+
+
 class Promotion(BaseModel):
     version: int
     alias: str  # champion, challenger, or empty
@@ -110,6 +129,7 @@ class Result(BaseModel):
     best: Finalist
     baseline: Baseline | None = None
     test: Scores
+    change: Change | None = None  # whether new labels helped
     times_tested: int  # how many models this workspace has scored on this test set
     final_fit: str  # `all`: the registered model was refitted on every label after the test
     fitted_on: int | None = None  # the labelled pixels behind the registered model; unknown in format 1

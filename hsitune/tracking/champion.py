@@ -7,8 +7,9 @@ import numpy as np
 from hsitune.data.image import Pixels
 from hsitune.data.splits.split import digest
 from hsitune.spec.plan import Plan
+from hsitune.study.change import Outcome, compare
 from hsitune.study.preview import read_preview
-from hsitune.study.result import Promotion
+from hsitune.study.result import Change, Promotion
 from hsitune.tracking.registry import Registry, Version
 from hsitune.tracking.server import outside_uri
 
@@ -60,16 +61,34 @@ def _verdict(
         return False, f"{other} was made the champion by hand."
     if _fit(champion) == _fit(version):
         return True, f"it is the model of {other}, brought up to date."
+    change = _growth(registry, champion, version) if objective in ("oa", "kappa") else None
+    if change and change.verdict != "unclear" and not chosen:
+        verb = "beats" if change.verdict == "better" else "falls behind"
+        on = f"{100 * abs(change.gain):.1f} points of validation OA on the labels that they share"
+        return change.verdict == "better", f"it has more labels, and {verb} {other} by {on}."
     if _outdated(registry, champion, version):
         changed = "labels or wavelengths that have since changed"
         if chosen:
             return False, f"{other} was made the champion by hand, though it is from {changed}."
+        if change:
+            return True, f"it has more labels than {other}, and is as good within the noise on those that they share."
         return True, f"{other} is from {changed}."
     if champion.tags.get("hsitune.basis") != version.tags["hsitune.basis"]:
         return False, f"the champion, {other}, was scored on other data or validation pixels."
     ours, theirs = (each.scores("validation")[objective] for each in (version, champion))
     verb = "beats" if ours > theirs else "does not beat"
     return ours > theirs, f"its validation {objective} of {ours:.2%} {verb} {other}'s {theirs:.2%}."
+
+
+def _growth(registry: Registry, champion: Version, version: Version) -> Change | None:
+    """How they compare, if labels were only added. A champion that holds a mistake or lacks a class is no rival."""
+    folders = [registry.workspace.study_folder(*each.study) for each in (version, champion)]
+    now, then = map(read_preview, folders)
+    if not (now and then and now.titles == then.titles and now.wavelengths == then.wavelengths):
+        return None
+    new, old = Outcome.of(folders[0], version.key), Outcome.of(folders[1], champion.key)
+    change = compare(new, old, "validation") if new and old else None
+    return change if change and not (change.corrected or change.removed) else None
 
 
 def _outdated(registry: Registry, champion: Version, version: Version) -> bool:

@@ -74,15 +74,18 @@ class Atlas:
             return None
         ids, torn = np.zeros(self._owner.shape, np.int32), np.zeros(self._owner.shape, bool)
         polygons = np.zeros_like(ids) if any(part.polygons is not None for part, _ in given) else None
+        marks = np.zeros_like(torn) if any(part.suggested is not None for part, _ in given) else None
         for part, window in given:
             new = (ids[window] == 0) & (part.ids != 0)
             torn[window] |= (part.ids != 0) & ~new & (ids[window] != part.ids)
             ids[window][new] = part.ids[new]
             if polygons is not None and part.polygons is not None:
                 polygons[window][new] = part.polygons[new]
+            if marks is not None and part.suggested is not None:
+                marks[window] |= part.suggested
         ids[torn | (self._owner == 0)] = 0
         note = f"{np.count_nonzero(torn):,} pixels have two classes in tiles that overlap, and are left unlabelled."
-        return replace(given[0][0], ids=ids, polygons=polygons, notes=(note,) * bool(torn.any()))
+        return replace(given[0][0], ids=ids, polygons=polygons, suggested=marks, notes=(note,) * bool(torn.any()))
 
 
 def _compact(sheet: Sheet) -> Iterator[Sheet]:

@@ -3,6 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -78,10 +79,21 @@ def shape_labels_on(
     if torn:
         notes.append(f"{torn:,} pixels lie in shapes of two classes, and are left unlabelled.")
     colours = {number: layer.colours[name] for number, name in names.items() if name in layer.colours}
-    return [
+    marked = np.append(False, _suggested(layer)[owners][drawn])
+    parts = [
         Labels(lookup[burnt[k][0]], names, colours, burnt[k][0], by_name, () if k else tuple(notes))
         for k in range(len(scenes))
     ]
+    return [replace(part, suggested=marked[part.polygons]) for part in parts] if marked.any() else parts
+
+
+def _suggested(layer: Layer) -> np.ndarray:
+    """Which shapes bear the mark of `suggest`. In a file from `audit`, a column of that name holds classes."""
+    fields = {name.lower(): values for name, values in layer.fields.items()}
+    if "suggested" not in fields or any(name.startswith("probabilit") for name in fields):
+        return np.zeros(len(layer.shapes), bool)
+    marks = [str(value).lower() for value in fields["suggested"]]
+    return np.isin(marks, ("1", "true")) & np.isin(marks, ("1", "true", "0", "false", "none")).all()
 
 
 def _frames(scenes: Sequence[Scene]) -> list[list[int]]:

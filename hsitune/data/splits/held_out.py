@@ -12,7 +12,9 @@ from hsitune.data.splits.territory import SPECKS, near
 from hsitune.errors import UserError
 
 
-def held_out_split(labels: Labels, valid: np.ndarray, region: np.ndarray, folds: int, seed: int) -> Split:
+def held_out_split(
+    labels: Labels, valid: np.ndarray, region: np.ndarray, folds: int, seed: int, kept: np.ndarray | None = None
+) -> Split:
     """The labels in `region` are the test. The rest of their fields, and labels beside them, are in no set."""
     pixels = Pixels.on(labels)
     field, tested = field_numbers(labels, pixels), region[pixels.rows, pixels.columns]
@@ -33,7 +35,8 @@ def held_out_split(labels: Labels, valid: np.ndarray, region: np.ndarray, folds:
     rest, polygons = np.zeros_like(labels.ids), np.zeros(labels.ids.shape, np.int32)
     where = pixels.rows[free], pixels.columns[free]
     rest[where], polygons[where] = labels.ids[where], field[free]
-    inner, test = nested_split(replace(labels, ids=rest, polygons=polygons), valid, folds, seed), pixels[tested]
+    kept, test = None if kept is None else kept[free], pixels[tested]
+    inner = nested_split(replace(labels, ids=rest, polygons=polygons), valid, folds, seed, kept)
 
     notes = []
     if lost := np.count_nonzero(~free & ~tested):

@@ -3,6 +3,7 @@
 Fields stay whole. Those whose middles share a square go to one fold, and the squares grow until the distances match,
 as in kNNDM (Linnenbrink et al., Geoscientific Model Development 17, 2024). Scattered points so stay single.
 Many separate images are each held out whole, since the next one is what their model will map.
+Labels that an earlier split dealt keep their folds, and new ones go with those that they touch or share a square with.
 """
 
 from collections.abc import Callable, Iterator
@@ -15,7 +16,7 @@ from hsitune.data.collection.boxes import connected
 from hsitune.data.image import Pixels
 from hsitune.data.labels import Labels
 from hsitune.data.splits.showings import twinned
-from hsitune.data.splits.split import MOST_HELD, Split, field_numbers, scattered, showing
+from hsitune.data.splits.split import MOST_HELD, POINT, Split, field_numbers, scattered, showing
 from hsitune.data.splits.territory import SPECKS, near
 from hsitune.errors import UserError
 
@@ -45,26 +46,34 @@ def auto_folds(labels: Labels) -> int:
     return FOLDS_OF_FEW if np.count_nonzero(labels.ids) <= FEW else FOLDS
 
 
-def nested_split(labels: Labels, valid: np.ndarray, folds: int, seed: int) -> Split:
+def nested_split(labels: Labels, valid: np.ndarray, folds: int, seed: int, kept: np.ndarray | None = None) -> Split:
+    """`kept` has each labelled pixel's fold in an earlier split, or -1."""
     pixels = every = Pixels.on(labels)
+    kept = np.full(len(every), -1) if kept is None else kept
+    folds = max(folds, int(kept.max()) + 1)
     rng, sites = np.random.default_rng(seed), None
     if labels.ground:  # a label that several images show is dealt once
         kinds = np.unique(every.spots, return_inverse=True)[1] << 32 | every.labels
         _, first, cell = np.unique(kinds, return_index=True, return_inverse=True)
-        pixels = every[first]
+        pixels, kept = every[first], _commonest(cell, kept)[first]
     places, field = pixels.places, np.unique(field_numbers(labels, pixels), return_inverse=True)[1]
     classes, label, sizes = np.unique(pixels.labels, return_inverse=True, return_counts=True)
     unit = twinned(field, pixels.spots) if labels.ground else field
     if pixels.sites is not None and (sites := _separate(pixels.sites, label, unit)) is not None:
         folds = min(folds, sites.max() + 1)
-    lone = _lone_fields(label, field, folds if sites is None else 1)
-    cuts = [_cut(places, members, folds, rng) for members in lone]
+    kept = np.where(kept < folds, kept, -1)
+    lone = _lone_fields(label, field, folds if sites is None else 1, kept)
+    cuts = [_cut(places, members, folds, rng, kept[members]) for members in lone]
     settled = np.where(sizes[label] == 1, ALWAYS, folds)  # `folds` until it is dealt
     for cut in cuts:
         settled[cut.members] = cut.part
+    free = settled == folds
+    kept = _inherited(places, label, unit, np.where(free | (kept < 0), kept, settled), free)
 
     def dealt(group: np.ndarray) -> Parts:
-        return _parts(_deal(label, group, settled, folds, rng), cuts, folds)
+        theirs = _commonest(group, kept)
+        fold = theirs if sites is not None else np.where(kept < 0, theirs, kept)
+        return _parts(_deal(label, group, np.where(free & (fold >= 0), fold, settled), folds, rng), cuts, folds)
 
     parts, confined = (dealt(unit), []) if sites is None else _by_image(dealt, label, unit, sites)
     if not parts:
@@ -93,6 +102,33 @@ def nested_split(labels: Labels, valid: np.ndarray, folds: int, seed: int) -> Sp
         parts = tuple((showing(cell, fit), showing(cell, held)) for fit, held in parts)
     scored, widest = every[np.concatenate([held for _, held in parts])], _widest(cuts, len(pixels))
     return Split(every, parts, scored, tuple(within), notes, True, widest, whole_images=sites is not None)
+
+
+def _commonest(group: np.ndarray, fold: np.ndarray) -> np.ndarray:
+    """For each pixel, the fold that most of its group have; -1 if none has any."""
+    counts, known = np.zeros((group.max() + 1, max(1, fold.max() + 1)), np.int32), fold >= 0
+    np.add.at(counts, (group[known], fold[known]), 1)
+    return np.where(counts.any(1), counts.argmax(1), -1)[group]
+
+
+def _inherited(
+    places: np.ndarray, label: np.ndarray, unit: np.ndarray, kept: np.ndarray, free: np.ndarray
+) -> np.ndarray:
+    """The fold that each free pixel has from earlier labels, or -1. Fields that have grown together get the larger's.
+
+    A new field goes with an old one of its class that it touches, and a new point with any.
+    """
+    if not (kept >= 0).any():
+        return kept
+    fold = np.where(free, _commonest(unit, kept), kept)
+    for axes, among in ((np.c_[places, 2 * label], free), (places, free & (np.bincount(unit)[unit] < POINT))):
+        old, new, beside = np.flatnonzero(fold >= 0), among & (fold < 0), np.full(len(fold), -1)
+        beside[new] = np.r_[fold[old], -1][KDTree(axes[old]).query(axes[new], p=np.inf, distance_upper_bound=1.5)[1]]
+        fold = np.where(new, _commonest(unit, beside), fold)
+    for own in (label == each for each in range(label.max() + 1)):
+        if not np.ptp(fold[own]):  # its fold would have none to learn from
+            fold[np.isin(unit, unit[own & (fold >= 0)])] = -1
+    return np.where(free, fold, -1)
 
 
 def _class_notes(gaps: dict[int, int], confined: list[int], alone: list[int]) -> Iterator[str]:
@@ -163,24 +199,30 @@ def named(ids: list[int]) -> str:
     return f"Class {ids[0]} is" if len(ids) == 1 else f"Classes {', '.join(map(str, ids))} are each"
 
 
-def _lone_fields(label: np.ndarray, field: np.ndarray, folds: int) -> list[np.ndarray]:
-    """The fields to cut: all of a class but for specks, or most of it and too large for a fold."""
+def _lone_fields(label: np.ndarray, field: np.ndarray, folds: int, kept: np.ndarray) -> list[np.ndarray]:
+    """The fields to cut: all of a class but for specks, or most of it and too large for a fold, or cut before."""
     lone = []
     for own in (np.flatnonzero(label == each) for each in range(label.max() + 1)):
         largest = own[field[own] == np.bincount(field[own]).argmax()]
-        share = len(largest) / len(own)
-        if len(largest) > 1 and share > (MOST_HELD if len(largest) > len(label) / folds else 1 - SPECKS):
+        share, readily = len(largest) / len(own), len(largest) > len(label) / folds or _was_cut(kept[largest])
+        if len(largest) > 1 and share > (MOST_HELD if readily else 1 - SPECKS):
             lone.append(largest)
     return lone
 
 
-def _cut(places: np.ndarray, members: np.ndarray, folds: int, rng: np.random.Generator) -> Cut:
+def _was_cut(kept: np.ndarray) -> bool:
+    return len(np.unique(kept[kept >= 0])) > 1
+
+
+def _cut(places: np.ndarray, members: np.ndarray, folds: int, rng: np.random.Generator, kept: np.ndarray) -> Cut:
     """The gap is the widest that leaves every slice a third of the others' pixels to learn from."""
     own = places[members]
     centred = own - own.mean(0)
     along = centred @ np.linalg.eigh(centred.T @ centred)[1][:, -1]
     count = min(folds, len(own))
     part = rng.permutation(folds)[along.round(6).argsort(kind="stable").argsort() * count // len(own)]
+    if _was_cut(kept):
+        part = kept[kept >= 0][KDTree(own[kept >= 0]).query(own)[1]]
     distances = np.full((folds, len(own)), np.inf, np.float32)
     for each in np.unique(part):
         distances[each] = KDTree(own[part == each]).query(own, p=np.inf, distance_upper_bound=GAP + 2)[0]

@@ -4,19 +4,32 @@ import numpy as np
 
 from hsitune.data.image import Pixels
 from hsitune.data.labels import Labels
+from hsitune.data.splits.sides import extended
 from hsitune.data.splits.split import Split, field_numbers
-from hsitune.data.splits.territory import FIT, HELD, divide
+from hsitune.data.splits.territory import FIT, HELD, divide, near
 
 ATTEMPTS = 48
+
+
+def _stands(pixels: Pixels, side: np.ndarray, gap: int) -> bool:
+    """Whether earlier sides still have two classes each, and their gap, which another grid would change."""
+    several = all(len(np.unique(pixels.labels[side == own])) > 1 for own in (FIT, HELD))
+    return several and not near(pixels, side == FIT, gap)[side == HELD].any()
 
 
 class SpatialSplitter:
     """Cuts the test pixels once, and then validation from the rest, with any number of folds."""
 
-    def __init__(self, labels: Labels, share: float, gap: int, seed: int) -> None:
+    def __init__(self, labels: Labels, share: float, gap: int, seed: int, kept: np.ndarray | None = None) -> None:
+        """`kept` has the sides of an earlier split, which its pixels keep."""
         labelled = Pixels.on(labels)
         fields = field_numbers(labels, labelled)
-        side = divide(labelled, fields, 1 - share, gap, np.random.default_rng([seed, 0]), ATTEMPTS)
+        rng = np.random.default_rng([seed, 0])
+        if kept is not None and _stands(labelled, kept[0], gap):
+            side = extended(labelled, fields, kept[0], 1 - share, gap, rng)
+            self.kept = list(kept[1:, side == FIT])
+        else:
+            side, self.kept = divide(labelled, fields, 1 - share, gap, rng, ATTEMPTS), []
         self.gap, self.seed, self.labelled = gap, seed, len(labelled)
         self.train, self.test, self.fields = labelled[side == FIT], labelled[side == HELD], fields[side == FIT]
         cut = np.isin(self.fields, np.unique(fields[side == HELD]))
@@ -28,8 +41,12 @@ class SpatialSplitter:
         share, attempts = (validation, ATTEMPTS) if folds == 1 else (1 / folds, max(1, ATTEMPTS // folds))
         spent = np.zeros(len(self.train), bool)
         cut = []
-        for _ in range(folds):
-            side = divide(self.train, self.fields, share, self.gap, rng, attempts, spent)
+        keeps = len(self.kept) == folds and all(_stands(self.train, side, self.gap) for side in self.kept)
+        for fold in range(folds):
+            if keeps:
+                side = extended(self.train, self.fields, self.kept[fold], share, self.gap, rng, spent)
+            else:
+                side = divide(self.train, self.fields, share, self.gap, rng, attempts, spent)
             if not (side == HELD).any():
                 break
             cut.append((np.flatnonzero(side == FIT), np.flatnonzero(side == HELD)))

@@ -16,6 +16,7 @@ from hsitune.errors import UserError
 from hsitune.methods.networks.base import Network
 from hsitune.pipeline.model import Model
 from hsitune.spec.plan import make_plan
+from hsitune.study.ledger import as_recorded
 from hsitune.study.preview import finalist_file, read_arrays, write_arrays
 from hsitune.study.result import Result
 
@@ -41,7 +42,7 @@ def embed(folder: Path, result: Result, model: Model, spec: Mapping[str, Any]) -
     """It reads the spec's scene, and stores the outcome for when the scene has moved."""
     from sklearn.manifold import TSNE
 
-    plan = make_plan(spec)
+    plan = make_plan(spec, recall=as_recorded(folder))
     if plan.split_hash(0) != result.split.hash or plan.survey.digest != read_arrays(folder / "preview.npz")["digest"]:
         raise UserError("its files, or the way that they are split, have changed.")
     sample, wanted = _balanced(plan.splits[0].test), np.zeros(plan.scene.size, bool)

@@ -51,6 +51,7 @@ def overview(plan: Plan) -> dict[str, Any]:
         "classes": classes,
         "split": {"protocol": plan.spec.split.protocol, "hash": plan.split_hash(0), "folds": len(split.folds)}
         | {name: len(part) for name, part in sets.items()}
+        | {"suggested": int(plan.past.suggested.sum()), "seen": int(plan.past.seen.sum())}
         | {"window": window, **context_figures(split, window)},
         "space": space,
         "search": {

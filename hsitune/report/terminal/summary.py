@@ -8,6 +8,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from hsitune.data.splits.unscored import unscored_text
 from hsitune.report.comparison import overlap_span, printed_tables
 from hsitune.report.front import pareto_table
 from hsitune.study.result import Result
@@ -79,6 +80,24 @@ def _missed_lines(result: Result) -> list[tuple[str, str]]:
     return [("Not found", text)] * bool(rows)
 
 
+def _label_lines(result: Result) -> list[tuple[str, str]]:
+    lines = [("Unscored", said)] if (said := unscored_text(result.split.suggested, result.split.seen)) else []
+    if not (change := result.change):
+        return lines
+    counts = {"added": change.added, "corrected": change.corrected, "removed": change.removed}
+    made = " and ".join(f"{count:,} {how}" for how, count in counts.items() if count)
+    answer = {"better": "They helped", "worse": "They did harm", "unclear": "The difference is within the noise"}
+    others = f" The {' and '.join(change.also_changed)} changed too." * bool(change.also_changed)
+    fields = f" in {change.fields:,} fields" * (not result.split.scattered)
+    low, high = (100 * end for end in change.interval)
+    text = (
+        f"Labelled pixels since study {change.study}: {made}.{others} {answer[change.verdict]}: on the "
+        f"{change.pixels:,} pixels{fields} that both held out, OA went from {change.before:.1%} to {change.after:.1%} "
+        f"({100 * change.gain:+.1f} points, 95% interval {low:+.1f} to {high:+.1f})."
+    )
+    return [("New labels", text), *lines]
+
+
 def summary_lines(result: Result) -> list[tuple[str, str]]:
     best, split, counts, objective = result.best, result.split, result.trials, result.objectives[0]
     winner = f"trial {best.trial}: {describe(best.params)}"
@@ -108,6 +127,7 @@ def summary_lines(result: Result) -> list[tuple[str, str]]:
         ),
         *_tuning_lines(result),
         ("Test", f"{headline(result.test)} on {split.test:,} pixels"),
+        *_label_lines(result),
         *_share_lines(result),
         *_missed_lines(result),
         ("Split", f"{split.protocol}, {split.train:,} training pixels. {tested}"),

@@ -10,6 +10,7 @@ from hsitune.methods.reducers.base import SizedReducer
 from hsitune.pipeline.pipeline import Params, Pipeline
 from hsitune.spec.plan import Group, Plan
 from hsitune.spec.space import Option, Setting, Space
+from hsitune.spec.starts import nearest_settings, same_methods
 
 MOST_PIXELS = 1500  # that a slow classifier takes in a fold of a trial
 MOST_IN_REFIT = 10_000
@@ -50,11 +51,20 @@ def fitted(space: Space, params: Params, pixels: int) -> Setting:
     return space.complete(0, pipeline.params)
 
 
+def earlier_settings(plan: Plan, group: Group) -> list[Setting]:
+    """Those of `search.start_from`, as far as they suit the group's space. `auto` takes values beyond its ranges."""
+    pixels, found = len(plan.splits[group.split].train), []
+    for params, nearest in nearest_settings(group.space, plan.past.starts):
+        whole = params if same_methods(params, nearest.params) else nearest.params
+        found.append(fitted(group.space, whole, pixels) if plan.spec.steered else nearest)
+    return [setting for setting in found if not setting.problem]
+
+
 def starting_settings(plan: Plan, group: Group) -> list[Setting]:
-    """The baseline and the portfolio, as far as they can run."""
+    """An earlier study's, the baseline and the portfolio, as far as they can run."""
     pixels = len(plan.splits[group.split].train)
     settings = (fitted(group.space, params, pixels) for params in (BASELINE, *plan.portfolio))
-    return [setting for setting in settings if not setting.problem]
+    return earlier_settings(plan, group) + [setting for setting in settings if not setting.problem]
 
 
 def for_refit(params: Params) -> Params:
