@@ -49,6 +49,19 @@ class Fill:
             missing |= values == as_float32(fill)
         return missing
 
+    def lacking(self, values: np.ndarray, nodata: float | None) -> np.ndarray:
+        """Which pixels have such an entry. Most rows of a scene are cleared by their extremes alone."""
+        if values.ndim < 3 or not values.size:
+            return self.values(values, nodata).any(-1)
+        low, high = values.min((1, 2)), values.max((1, 2))
+        doubtful = self.values(low, nodata) | self.values(high, nodata)
+        for fill in as_float32(np.array([-9999, nodata or -9999])):
+            doubtful |= (low < fill) & (fill < high)
+        lacking = np.zeros(values.shape[:2], bool)
+        for row in np.flatnonzero(doubtful):
+            lacking[row] = self.values(values[row], nodata).any(-1)
+        return lacking
+
     def pixels(self, values: np.ndarray, bands: list[int] | slice = slice(None)) -> np.ndarray:
         """Which pixels are fill as a whole, as the borders of a flight line are. `values` has only `bands`."""
         filled = np.isin(values[..., 0], as_float32(np.array((0, *self.flat)[values.shape[-1] < 3 :])))

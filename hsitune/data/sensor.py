@@ -180,7 +180,7 @@ class Sensor:
 
     def _measured(self, values: np.ndarray, scene: Scene) -> np.ndarray:
         fill, nodata = self.fill(scene), self.nodata if scene.nodata is None else scene.nodata
-        return ~(fill.values(values, nodata).any(-1) | fill.pixels(values, list(self.kept)))
+        return ~(fill.lacking(values, nodata) | fill.pixels(values, list(self.kept)))
 
     def fill(self, scene: Scene) -> Fill:
         return scene.fill if self.physical else FIRST_RULES
@@ -192,7 +192,10 @@ def _tame(values: np.ndarray, valid: np.ndarray, low: tuple[float, ...], high: t
         width = np.subtract(high, low)
         width[width == 0] = width.max() or np.inf
         floor, ceiling = as_float32(low - FENCE * width), as_float32(high + FENCE * width)
-        wild = valid & ((values < floor) | (values > ceiling)).any(-1)
+        wild = np.zeros_like(valid)
+        for row, line in enumerate(values):
+            if not ((line.min(0, initial=np.inf) >= floor) & (line.max(0, initial=-np.inf) <= ceiling)).all():
+                wild[row] = valid[row] & ((line < floor) | (line > ceiling)).any(-1)
         inside, step = values[wild].clip(floor, ceiling), np.nan_to_num(width) / 4
         excess = values[wild] - inside
         values[wild] = inside + np.sign(excess) * step * np.log1p(np.abs(excess) / step)

@@ -1,19 +1,56 @@
-"""Running a Numba kernel on the threads that torch is allowed: on one, in a process that has no use for torch."""
+"""Spreading work over threads: a Numba kernel over those that torch is allowed, or whole tasks side by side."""
 
 import ctypes
+import os
 import sys
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
-from typing import Any
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+from threadpoolctl import threadpool_info, threadpool_limits
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 LEAST_STREAMED_BYTES = 4 * 2**20
+MOST_ABREAST = 4  # one thread reads tiles about as fast as that many classify them
 _Task = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+_thread = threading.local()
+
+
+def threads_abreast() -> int:
+    """As many as NumPy may use, so that the user's limits hold."""
+    limits = [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+    return min(MOST_ABREAST, *limits or [os.cpu_count() or 1])
+
+
+def abreast(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """`map`, with each call on a thread of its own, while the caller's makes the next item and takes the results."""
+    items, count = iter(items), threads_abreast()
+    first = list(islice(items, 2))
+    alone, items = len(first) < 2 or count < 2, chain(iter(first), items)
+    del first
+    if alone:
+        yield from map(function, items)
+        return
+    running: deque[Future[R]] = deque()
+    with threadpool_limits(1), ThreadPoolExecutor(count, "abreast", setattr, (_thread, "abreast", True)) as pool:
+        for item in items:
+            running.append(pool.submit(function, item))
+            if len(running) > count:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
 
 
 def spread(kernel: Callable[..., Any], count: int, *arrays: Any) -> list[Any]:
     """The results of `kernel(start, stop, *arrays)` on parts of `range(count)`. The kernel must release the GIL."""
-    allowed = sys.modules["torch"].get_num_threads() if "torch" in sys.modules else 1
+    alone = "torch" not in sys.modules or hasattr(_thread, "abreast")
+    allowed = 1 if alone else sys.modules["torch"].get_num_threads()
     if (threads := min(allowed, count)) < 2:
         return [kernel(0, count, *arrays)]
     waiting, results, errors = iter(range(threads)), [None] * threads, []

@@ -1,15 +1,15 @@
 """Classifying a scene tile by tile."""
 
+import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import TypeVar
 
 import numpy as np
 from rich.progress import track
 
-from hsitune.console import plain_console
+from hsitune.console import duration, plain_console
 from hsitune.data.collection.mosaic import Mosaics
 from hsitune.data.scene import Scene
 from hsitune.data.sensor import Interpreted
@@ -59,8 +59,10 @@ def classified_images(model: Model, scenes: Sequence[Interpreted], classify: Cla
 
 
 def _tracked(model: Model, tiles: Iterable[Tile], total: int, classify: Classify | None) -> Classified:
-    console, pairs = plain_console(stderr=True), paired(tiles, classify or partial(map, model.classify))
+    console, start = plain_console(stderr=True), time.monotonic()
+    pairs = paired(tiles, classify) if classify else model.classified(tiles)
     for done, pair in enumerate(track(pairs, "Mapping", total, console=console, transient=True), 1):
         if not console.is_terminal and total > 1 and done * 10 // total > (done - 1) * 10 // total:
-            console.print(f"Mapped {done} of {total} tiles.")
+            left = (time.monotonic() - start) * (total - done) / done
+            console.print(f"Mapped {done} of {total} tiles." + f" About {duration(left)} left." * (left >= 1))
         yield pair

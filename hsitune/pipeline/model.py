@@ -22,6 +22,7 @@ from hsitune.data.scene import Scene
 from hsitune.data.sensor import Sensor
 from hsitune.errors import UserError
 from hsitune.files import user_path
+from hsitune.kernels.threads import abreast
 from hsitune.methods.base import STAGES
 from hsitune.methods.plugins import load_plugin, plugin_sources
 from hsitune.methods.storage import dump_method, load_method
@@ -105,16 +106,16 @@ class Model:
         """Class ids for what `admit` takes, whose notes become warnings. No-data is `nodata`."""
         scene = self._admitted(cube, lidar, remedies)
         ids = np.full(scene.size, self.nodata, np.int32)
-        for tile in self.tiles(scene):
-            ids[tile.rows, tile.columns][tile.wanted] = self.ids(self.classify(tile))
+        for tile, found in self.classified(self.tiles(scene)):
+            ids[tile.rows, tile.columns][tile.wanted] = self.ids(found)
         return ids
 
     def predict_proba(self, cube: Any, lidar: np.ndarray | None = None, **remedies: Any) -> np.ndarray:
         """Rows × columns × `classes`. No-data is NaN."""
         scene = self._admitted(cube, lidar, remedies)
         probabilities = np.full((*scene.size, len(self.classes)), np.nan, np.float32)
-        for tile in self.tiles(scene):
-            probabilities[tile.rows, tile.columns][tile.wanted] = self.classify(tile)
+        for tile, found in self.classified(self.tiles(scene)):
+            probabilities[tile.rows, tile.columns][tile.wanted] = found
         return probabilities
 
     def unfamiliarity(self, tile: Tile) -> np.ndarray:
@@ -151,6 +152,15 @@ class Model:
         image = self.sensor.read(scene, *outer)
         wanted = image.valid[above:, before:][: rows.stop - rows.start, : columns.stop - columns.start]
         return Tile(rows, columns, image, wanted, (above, before))
+
+    @property
+    def threadsafe(self) -> bool:
+        """Networks spread their own work, and a plug-in may not expect two calls at once."""
+        return not (self.plugins or any(member.model.uses_gpu for member in self.members))
+
+    def classified(self, tiles: Iterable[Tile]) -> Iterator[tuple[Tile, np.ndarray]]:
+        """Each tile with what `classify` gives, in order."""
+        return (abreast if self.threadsafe else map)(lambda tile: (tile, self.classify(tile)), tiles)
 
     def classify(self, tile: Tile) -> np.ndarray:
         """Probabilities of the tile's wanted pixels, row by row."""

@@ -1,10 +1,13 @@
-"""A model by whatever the user calls it. Only a registered one needs MLflow."""
+"""A model by whatever the user calls it. MLflow is imported only if its registry has to be asked."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from hsitune.files import user_path
 from hsitune.pipeline.archive import SUFFIX
 from hsitune.pipeline.model import Model
+from hsitune.tracking.shortcuts import recall
+from hsitune.workspace import Workspace
 
 
 def model_file(model: str | Path) -> Path | None:
@@ -21,6 +24,8 @@ def load(model: str | Path, workspace: str | Path | None = None, *, trust: bool 
     """
     if path := model_file(model):
         return Model.from_archive(path, trust)
+    if known := recall(Workspace(workspace), str(model)):
+        return replace(Model.load(known[1]), origin=known[0])
     from hsitune.tracking import registry
 
     return registry.load(str(model), workspace)

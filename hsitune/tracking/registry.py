@@ -13,6 +13,7 @@ from hsitune.errors import UserError, suggestion
 from hsitune.pipeline.model import Model
 from hsitune.tracking.pyfunc import FOLDER
 from hsitune.tracking.server import connect, if_there, pages, tracking_uri
+from hsitune.tracking.shortcuts import database_state, remember
 from hsitune.training.metrics import SCORES
 from hsitune.workspace import Workspace
 
@@ -105,6 +106,19 @@ class Registry:
         folder = self.workspace.artifacts / version.run / "artifacts" / "models" / version.key
         return folder if version.key and folder.is_dir() else None
 
+    def leave_shortcuts(self, name: str) -> None:
+        """For every way to call its versions that lie in the workspace."""
+        if not (state := database_state(self.workspace)):
+            return
+        found = {}
+        for version in self.versions(name):
+            if folder := self._own_files(version):
+                calls = [f"{name}/{version.number}", *(f"{name}@{alias}" for alias in version.aliases)]
+                calls += [name] * ("champion" in version.aliases)
+                calls += [f"models:/{call}" for call in calls]
+                found |= dict.fromkeys(calls, (version.uri, folder / "data" / FOLDER))
+        remember(self.workspace, state, found)
+
     def has_files(self, version: Version) -> bool:
         uri = tracking_uri(self.workspace)
         return bool(self._own_files(version) or if_there(list_artifacts, version.source, tracking_uri=uri))
@@ -132,4 +146,6 @@ class Registry:
 def load(model: str, workspace: str | Path | None = None) -> Model:
     """A registered model: `models:/NAME@champion`, `models:/NAME/3`, or just `NAME` for its champion."""
     registry = Registry(Workspace(workspace))
-    return registry.load(registry.find(model))
+    version = registry.find(model)
+    registry.leave_shortcuts(version.name)
+    return registry.load(version)
