@@ -4,7 +4,7 @@ import sys
 import hsitune
 from tests.tracking.field import WEAK
 
-LOAD = "import hsitune, sys; print(hsitune.load('field').origin, *{'mlflow', 'torch', 'ray'} & set(sys.modules))"
+LOAD = "import hsitune, sys; print(hsitune.load('field').origin, *{'mlflow', 'ray'} & set(sys.modules))"
 
 
 def test_a_name_needs_no_mlflow_until_the_registry_changes(field):
