@@ -20,7 +20,8 @@ def released(tmp_path, monkeypatch):
 def test_its_study_is_listed_reported_and_tabled(cli):
     assert "field" in cli("list").out
     assert cli("report", "field", "-o", "report.html").code == 0
-    assert "grass" in Path("report.html").read_text()
+    page = Path("report.html").read_text("utf-8")
+    assert all(text in page for text in ("grass", "How good the map is", 'alt="Errors', "Mapped areas"))
     assert cli("table", "field", "-o", "table.csv").code == 0
     assert "water" in Path("table.csv").read_text()
 

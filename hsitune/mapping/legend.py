@@ -6,31 +6,29 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hsitune.data.colours import Colour
-from hsitune.mapping.fonts import font_families
+from hsitune.mapping.fonts import lettering
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+MOST_ROWS = 30
+
 
 def beside_legend(picture: np.ndarray, entries: Sequence[tuple[str, Colour]]) -> "Image":
     """The RGB picture as it is, with the legend on its right."""
-    from matplotlib.backends.backend_agg import FigureCanvasAgg
-    from matplotlib.figure import Figure
-    from matplotlib.patches import Patch
-    from PIL import Image
+    from PIL import Image, ImageDraw
 
     height, width = picture.shape[:2]
-    figure = Figure(dpi=max(110, max(height, width) // 12))
-    canvas = FigureCanvasAgg(figure)
-    patches = [Patch(facecolor=f"#{bytes(rgb).hex()}", edgecolor="black", linewidth=0.5) for _, rgb in entries]
-    key = figure.legend(patches, [""] * len(entries), loc="upper left", frameon=False, ncols=-(-len(entries) // 30))
-    for text, (label, _) in zip(key.get_texts(), entries, strict=True):
-        text.set(text=label, parse_math=False, fontfamily=font_families())
-    figure.set_size_inches(*(np.divide(key.get_window_extent().size, figure.dpi) + 0.2))
-    canvas.draw()
-    drawn = Image.fromarray(np.asarray(canvas.buffer_rgba()))
+    size = max(15, max(height, width) // 86)  # of the letters
+    texts = [lettering(label, size) for label, _ in entries]
+    columns = -(-len(texts) // MOST_ROWS)
+    rows, pitch, across = -(-len(texts) // columns), texts[0].height, 3 * size + max(text.width for text in texts)
 
-    page = Image.new("RGB", (width + drawn.width, max(height, drawn.height)), "white")
+    page = Image.new("RGB", (width + size + columns * across, max(height, size + rows * pitch)), "white")
     page.paste(Image.fromarray(picture))
-    page.paste(drawn, (width, 0))
+    for place, (text, (_, colour)) in enumerate(zip(texts, entries, strict=True)):
+        left, top = width + size + place // rows * across, size // 2 + place % rows * pitch
+        swatch = left, top + (pitch - size) // 2, left + 3 * size // 2, top + (pitch + size) // 2
+        ImageDraw.Draw(page).rectangle(swatch, tuple(colour), "black")
+        page.paste(text, (left + 2 * size, top))
     return page

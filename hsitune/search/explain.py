@@ -3,17 +3,20 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hsitune.errors import UserError
 from hsitune.methods.plugins import load_plugin
 from hsitune.pipeline.model import Model
+from hsitune.report.html.full_map import affordable_stride, draw_map, store_map, stored_map
 from hsitune.report.html.page import Page, build_page
 from hsitune.report.html.record import Record
 from hsitune.report.html.row_maps import row_maps
 from hsitune.search.importance import importances
 from hsitune.search.journal import read_trials
+from hsitune.spec.plan import Plan, make_plan
 from hsitune.study.preview import Preview, read_preview
 from hsitune.study.result import Result
 from hsitune.study.stored import last_key, stored_spec
@@ -41,7 +44,7 @@ def _record(folder: Path, result: Result | None, trials: list[Trial]) -> Record:
     if (preview := read_preview(folder)) is None:
         raise UserError(f"The study {folder.parent.name} stopped as it started. Run its spec again.")
     record = Record(folder, preview, trials, result)
-    record.importances = importances(record.scored, record.searched, record.objective)
+    record.importances = importances({trial.number: record.score(trial) for trial in record.scored}, record.searched)
     return record
 
 
@@ -61,7 +64,6 @@ def write_report(
     version: "Version | None" = None,
 ) -> None:
     """Hand the whole report to `write`, then refresh the logged copy."""
-    from hsitune.report.html.embedding import embed, stored_embedding
     from hsitune.tracking.registry import load
 
     trials, home = read_trials(folder), Workspace(folder.parents[2])
@@ -83,15 +85,38 @@ def write_report(
     elif result:
         note("This result has no registered version. Run its spec again to register it.")
     if result:
-        record.embedding = stored_embedding(folder, result)
-        if record.model and not record.embedding:
-            with _optional("The t-SNE is left out, as it needs the study's own scene", note):
-                record.embedding = embed(folder, result, record.model, stored_spec(folder, result))
+        _add_slow_parts(record, result, home.writable, note)
     page = build_page(record)
     write(page.html.encode())
     if home.writable and (version or not result):
         with _optional("The copy in MLflow was not refreshed", say):
             _log(record, page, version)
+
+
+def _add_slow_parts(record: Record, result: Result, writable: bool, note: Say) -> None:
+    """Those that need the study's scene, unless an earlier report has stored them."""
+    from hsitune.report.html.embedding import embed, stored_embedding
+
+    folder, preview = record.folder, record.preview
+    record.embedding, record.full_map = stored_embedding(folder, result), stored_map(folder, result)
+    if not (model := record.model):
+        return
+
+    @cache
+    def plan() -> Plan:
+        if (found := make_plan(stored_spec(folder, result))).survey.digest != preview.digest:
+            raise UserError("its values, or the way that they are read, have changed.")
+        return found
+
+    stride, kept = affordable_stride(result, (preview.shape[0], preview.shape[1])), record.map
+    if not (kept and kept.registered and kept.confidence is not None and kept.stride <= stride):
+        with _optional("The map is the small one that the search left, as a new one needs the study's own scene", note):
+            record.full_map = draw_map(model, plan().scene, stride)
+            if writable:
+                store_map(folder, result, record.full_map)
+    if not record.embedding:
+        with _optional("The t-SNE is left out, as it needs the study's own scene", note):
+            record.embedding = embed(folder, result, model, plan())
 
 
 def _as_known_to(model: Model, preview: Preview) -> Preview:

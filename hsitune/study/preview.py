@@ -15,7 +15,7 @@ from hsitune.data.grid import SQUARE, cropped, on_map, reprojected
 from hsitune.data.image import Pixels
 from hsitune.data.labels import to_raster
 from hsitune.data.pixel_size import pixel_hectares
-from hsitune.data.scene import Scene
+from hsitune.data.scene import Georeference, Scene
 from hsitune.data.sensor import Sensor
 from hsitune.files import write_whole
 from hsitune.methods.selectors.base import Selector
@@ -65,12 +65,24 @@ class Preview:
     spectra: np.ndarray | None = None  # classes × (mean, low, high) × bands, with NaN at the bands left out
 
     @property
+    def stride(self) -> int:
+        return preview_stride((self.shape[0], self.shape[1]))
+
+    @property
+    def georeference(self) -> Georeference | None:
+        return Georeference(self.grid["crs"], tuple(self.grid["transform"])) if self.grid else None
+
+    @property
     def colours(self) -> dict[int, Colour]:
         return {id_: colour for id_, _, colour in self.classes}
 
     @property
     def titles(self) -> dict[int, str]:
         return {id_: f"{id_} {name}".strip() for id_, name, _ in self.classes}
+
+    @property
+    def legend(self) -> list[tuple[str, Colour]]:
+        return list(zip(self.titles.values(), self.colours.values(), strict=True))
 
     def group_title(self, group: int) -> str:
         """Such as `model=svm, repeat 2`. Empty if the study has one group."""
@@ -141,7 +153,7 @@ def save_preview(plan: Plan, folder: Path) -> None:
         images=_images(plan),
         valid=int(np.count_nonzero(plan.survey.valid)),
         hectares=_hectares(scene),
-        grid=scene.georeference and asdict(scene.georeference),
+        grid=asdict(scene.georeference) if scene.georeference else None,
         spectra=np.stack([_spread(spectra[typical.labels == id_], plan.survey.sensor) for id_ in colours]),
     )
     write_arrays(folder / "preview.npz", vars(preview))

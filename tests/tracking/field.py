@@ -80,7 +80,7 @@ class Field:
         (scratch := self.folder / "logged").mkdir(exist_ok=True)
         self.client.download_artifacts(run.info.run_id, "", str(scratch))
         page = (scratch / "report.html").read_text(encoding="utf-8")
-        _, _, shown = re.findall(r"data:image/png;base64,([^\"]+)", page)[:3]  # false colour, labels, the map
+        shown = re.search(r"data:image/png;base64,([^\"]+)", page)[1]  # the map comes first
         shown, alone = Image.open(io.BytesIO(b64decode(shown))), Image.open(scratch / "figures/map.png")
         assert alone.crop((0, 0, *shown.size)).tobytes() == shown.tobytes()
         legend = np.asarray(alone)[:, shown.width :].reshape(-1, 3)

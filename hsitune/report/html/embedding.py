@@ -1,10 +1,8 @@
 """A t-SNE of what the winner sees in a sample of the test pixels."""
 
-from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -15,8 +13,7 @@ from hsitune.data.labels import from_raster
 from hsitune.errors import UserError
 from hsitune.methods.networks.base import Network
 from hsitune.pipeline.model import Model
-from hsitune.spec.plan import make_plan
-from hsitune.study.ledger import as_recorded
+from hsitune.spec.plan import Plan
 from hsitune.study.preview import finalist_file, read_arrays, write_arrays
 from hsitune.study.result import Result
 
@@ -38,13 +35,12 @@ def stored_embedding(folder: Path, result: Result) -> Embedding | None:
     return Embedding(**read_arrays(path)) if (path := _file(folder, result)).exists() else None
 
 
-def embed(folder: Path, result: Result, model: Model, spec: Mapping[str, Any]) -> Embedding:
-    """It reads the spec's scene, and stores the outcome for when the scene has moved."""
+def embed(folder: Path, result: Result, model: Model, plan: Plan) -> Embedding:
+    """It stores the outcome for when the scene has moved."""
     from sklearn.manifold import TSNE
 
-    plan = make_plan(spec, recall=as_recorded(folder))
-    if plan.split_hash(0) != result.split.hash or plan.survey.digest != read_arrays(folder / "preview.npz")["digest"]:
-        raise UserError("its files, or the way that they are split, have changed.")
+    if plan.split_hash(0) != result.split.hash:
+        raise UserError("its labels, or the way that they are split, have changed.")
     sample, wanted = _balanced(plan.splits[0].test), np.zeros(plan.scene.size, bool)
     wanted[sample.rows, sample.columns] = True
     leader = model.members[0]

@@ -1,77 +1,45 @@
-"""The report's sections on the scene and on the winner."""
+"""The report's sections on the split and on the winner."""
 
-import io
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from hsitune.data.colours import Colour, class_colours
 from hsitune.data.splits.split import FIRST_FOLD, TEST, TRAIN, VALIDATION
 from hsitune.methods.selectors.base import Selector
-from hsitune.report.band_plot import band_figure
 from hsitune.report.comparison import printed_tables, rows
-from hsitune.report.html.images import in_place, listed, named
+from hsitune.report.html.frame import plain_frame
+from hsitune.report.html.images import in_place, listed
+from hsitune.report.html.map_sections import band_axis, by_band, over_scene
 from hsitune.report.html.record import Record
 from hsitune.report.html.section import Figure, Section, coloured, picture
-from hsitune.report.html.svg import Series, chart, css, matrix
+from hsitune.report.html.svg import INK, Series, chart, css, matrix
 from hsitune.report.tables import Cell, Measure, Table
-from hsitune.study.preview import finalist_file, preview_stride
+from hsitune.study.preview import finalist_file
 from hsitune.study.result import Finalist, Result
 
-SET_COLOURS = {TRAIN: (0, 73, 140), VALIDATION: (230, 159, 0), TEST: (190, 190, 190)}
+SET_COLOURS = {TRAIN: (0, 73, 140), VALIDATION: (230, 159, 0), TEST: (165, 165, 165)}
 MOST_MAPS = 48
 
 
-def _map(record: Record, finalist: Finalist, name: str, caption: str) -> Figure:
-    return picture(
-        name, coloured(np.load(finalist_file(record.folder, finalist, ".npy")), record.preview.colours), caption
-    )
-
-
-def scene(record: Record) -> Iterator[Section]:
-    preview, result = record.preview, record.result
-    waves = preview.wavelengths
-    shown = ", ".join(f"{waves[band]:.0f}" if waves else str(band) for band in preview.shown)
-    figures = [
-        picture(
-            "false-colour", preview.picture, f"False colour: {shown} nm" if waves else f"False colour: bands {shown}"
-        ),
-        picture("labels", coloured(preview.labels, preview.colours), "Labels"),
-    ]
-    if result:
-        tested = " as tested, before its refit on every label" * result.refitted
-        figures.append(_map(record, result.best, "map", f"The winner's map{tested}"))
-    text = "{:,} × {:,} pixels and {} bands".format(*preview.shape)
-    if preview.images:
-        text = f"{len(preview.images):,} images of {preview.shape[2]} bands, side by side or, if they adjoin, in place"
-    if (stride := preview_stride((preview.shape[0], preview.shape[1]))) > 1:
-        text += f", shown at one pixel in {stride} each way"
-    figures = [named(figure, preview) for figure in figures]
-    legend = [(title, preview.colours[id_]) for id_, title in preview.titles.items()]
-    yield Section("Map" if result else "Scene", f"{text}. {preview.credit}", figures, legend=legend, layout="scenes")
-
-
-def _sets(record: Record, text: str, figures: list[Figure], sets: dict[int, tuple[str, Colour]]) -> Section:
+def _sets(record: Record, text: str, caption: str, sets: dict[int, tuple[str, Colour]]) -> Section:
     preview, colours = record.preview, {role: colour for role, (_, colour) in sets.items()}
-    figures = [*(named(figure, preview) for figure in figures), *in_place(preview, colours)]
-    titles = {role: title for role, (title, _) in sets.items()} | {
-        TRAIN: "training",
-        VALIDATION: "validation",
-        TEST: "test",
-    }
-    return Section("Split", text, figures, list(listed(preview, titles)), list(sets.values()), layout="scenes")
+    figure = over_scene(preview, "split", preview.sets, colours, caption, list(sets.values()))
+    titles = {role: title for role, (title, _) in sets.items()}
+    titles |= {TRAIN: "training", VALIDATION: "validation", TEST: "test"}
+    return Section("Split", text, [figure, *in_place(preview, colours)], list(listed(preview, titles)), "scenes")
 
 
 def _folds(record: Record) -> Section:
     counts = record.preview.split
     colours = class_colours(np.arange(1, counts["folds"] + 1), {})
-    drawn = coloured(record.preview.sets, {FIRST_FOLD + fold - 1: colour for fold, colour in colours.items()})
     text = (
         f"Protocol nested: {counts['test']:,} pixels in {counts['folds']} folds. Each fold is scored by the models "
         "that the other folds trained and chose. The registered model then learns from them all."
     )
     sets = {FIRST_FOLD + fold - 1: (f"fold {fold}", colour) for fold, colour in colours.items()}
-    return _sets(record, text, [picture("split", drawn, "The folds")], sets)
+    return _sets(record, text, "The folds", sets)
 
 
 def split(record: Record) -> Iterator[Section]:
@@ -87,17 +55,9 @@ def split(record: Record) -> Iterator[Section]:
     else:
         titles = {TRAIN: f"{counts['train']:,} to train and validate on, in {counts['folds']} folds"}
     titles[TEST] = f"{counts['test']:,} to test on"
-    figures = [picture("split", coloured(preview.sets, SET_COLOURS), "The sets")]
-    if record.result:
-        mapped = np.load(finalist_file(record.folder, record.result.best, ".npy"))
-        # In a thinned picture a cell's label and its prediction may come from different pixels.
-        if mapped.shape == tuple(preview.shape[:2]):
-            verdicts = (preview.sets == TEST) * (1 + (mapped != preview.labels))
-            colours = {1: SET_COLOURS[TEST], 2: (160, 40, 0)}
-            figures.append(picture("errors", coloured(verdicts, colours), "Test pixels, dark where the map is wrong"))
     text = f"Protocol {preview.spec['split']['protocol']}. The search saw no test label."
     text += " This is the first of several splits." * any(group["split"] for group in preview.groups)
-    yield _sets(record, text, figures, {role: (title, SET_COLOURS[role]) for role, title in titles.items()})
+    yield _sets(record, text, "The sets", {role: (title, SET_COLOURS[role]) for role, title in titles.items()})
 
 
 def classes(record: Record) -> Iterator[Section]:
@@ -106,16 +66,21 @@ def classes(record: Record) -> Iterator[Section]:
     body: list[list[Cell]] = []
     for row in result.test.classes:
         shares = [Measure(100 * value, None, 1) if row.pixels else "-" for value in (row.precision, row.recall, row.f1)]
-        body.append([row.id, row.name + " (within-field)" * (row.id in result.split.within_field), row.pixels, *shares])
-    text = "On the test pixels. Precision is the user's accuracy, and recall the producer's."
+        mark = " (within-field)" * (row.id in result.split.within_field)
+        body.append([f"{row.id} {row.name}".strip() + mark, row.pixels, *shares])
+    text = (
+        "On the pixels behind the score. Precision (the user's accuracy) is how much of what is mapped as a class is "
+        "right, and recall (the producer's) how much of the class was found."
+    )
     if result.split.within_field:
         text += " A within-field class was tested on a field that it was also trained on."
-    headings = ["class", "name", "pixels", "precision (%)", "recall (%)", "F1 (%)"]
+    headings = ["class", "pixels", "precision (%)", "recall (%)", "F1 (%)"]
     yield Section("Classes", text, tables=[Table("", headings, body)])
 
     ids = [row.id for row in result.test.classes]
     drawn = matrix(result.test.confusion, ids, [f"{row.id} {row.name}".strip() for row in result.test.classes])
-    yield Section("Confusion matrix", "Test pixels, shaded by their share of the row.", [Figure("confusion", drawn)])
+    text = "What each class was mapped as, in pixels, shaded by their share of the row."
+    yield Section("Confusion matrix", text, [Figure("confusion", drawn)], layout="matrix")
 
 
 def features(record: Record) -> Iterator[Section]:
@@ -131,7 +96,7 @@ def features(record: Record) -> Iterator[Section]:
     text += "Classes that mix here are hard to tell apart. Distances between clusters mean little."
     if record.result.refitted or record.result.split.protocol == "nested":
         text += " This model has since been refitted on those pixels too."
-    yield Section("Features", text, [Figure("t-sne", chart(series, "t-SNE", "", (820, 520), axes=False))])
+    yield Section("Features", text, [Figure("t-sne", chart(series, "t-SNE", "", 320, axes=False))])
 
 
 def _whose(result: Result) -> str:
@@ -145,15 +110,21 @@ def bands(record: Record) -> Iterator[Section]:
     if not isinstance(reducer, Selector):
         return
     chosen = [model.sensor.kept[place] for place in reducer.selected]
-    waves = preview.wavelengths
-    listed = ", ".join(f"{band} ({waves[band]:.0f} nm)" if waves else str(band) for band in chosen)
-    figures = []
-    if record.thorough and preview.curves.size:
-        band_figure(chosen, preview.curves[0], preview.curves[1], waves).savefig(
-            content := io.BytesIO(), format="png", dpi=100
-        )
-        figures.append(Figure("bands", content.getvalue(), "Over the scene's mean spectrum and each band's entropy"))
+    centres, axis = band_axis(preview)
+    listed = ", ".join(f"{band} ({centres[band]:.0f} nm)" if preview.wavelengths else str(band) for band in chosen)
+    figures, (mean, entropy) = [], preview.curves
+    for name, title, curve in (("bands", "mean value", mean), ("band-entropy", "entropy (nats)", entropy)):
+        if np.isfinite(curve).any():
+            whole = Series(by_band(preview, curve), "the scene", line=True, marks=False, colour=INK)
+            marked = Series([(centres[band], float(curve[band])) for band in chosen], "chosen", colour="#D55E00")
+            figures.append(Figure(name, chart([whole, marked], axis, title)))
     yield Section("Chosen bands", f"Counted from 0, {reducer.name} chose{_whose(result)}: {listed}.", figures)
+
+
+def _small_map(record: Record, finalist: Finalist, caption: str) -> Figure:
+    preview, ids = record.preview, np.load(finalist_file(record.folder, finalist, ".npy"))
+    frame = replace(plain_frame(preview, ids.shape, preview.stride), boxes=[])
+    return picture("", coloured(ids, preview.colours), caption, (), frame)
 
 
 def comparison(record: Record) -> Iterator[Section]:
@@ -162,12 +133,12 @@ def comparison(record: Record) -> Iterator[Section]:
     groups = rows(result)
     text = "Each group's best trial on validation, refitted and tested. Test scores never decide what is registered."
     if (repeats := max(len(group.repeats) for group in groups)) > 1:
-        text += f" Mean ± deviation over {repeats} splits; the maps are from the first."
+        text += f" Mean ± deviation over {repeats} repeats, each with its own split and seed; the maps are the first's."
     if len(groups) > MOST_MAPS:
         text += f" The maps are those of the {MOST_MAPS} best groups on validation."
         groups = sorted(groups, key=lambda group: -group.repeats[0].finalist.validation[record.objective])[:MOST_MAPS]
     maps = [
-        _map(record, group.repeats[0].finalist, "", f"{group.title}: OA {group.repeats[0].test.oa:.2%}")
+        _small_map(record, group.repeats[0].finalist, f"{group.title}: OA {group.repeats[0].test.oa:.2%}")
         for group in groups
     ]
     tables = sorted(printed_tables(result, width=7), key=lambda table: table.headings[0] == "class")

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 
-from hsitune.report.html import model_sections, search_sections
+from hsitune.report.comparison import overlap_span
+from hsitune.report.html import layout, map_sections, model_sections, search_sections
+from hsitune.report.html.answers import answers
 from hsitune.report.html.record import Record
-from hsitune.report.html.section import with_legend
 from hsitune.report.html.svg import css
 from hsitune.report.terminal.summary import summary_lines
 from hsitune.study.preview import as_yaml
@@ -17,15 +18,22 @@ from hsitune.version import VERSION
 if TYPE_CHECKING:
     from jinja2 import Environment
 
-SECTIONS = (
-    model_sections.scene,
+FINDINGS = (
+    map_sections.class_map,
+    map_sections.doubts,
+    map_sections.areas,
+    model_sections.classes,
+    map_sections.spectra,
+    map_sections.scene,
+)
+METHOD = (
     model_sections.comparison,
     search_sections.pareto,
     model_sections.split,
-    model_sections.classes,
     search_sections.leaderboard,
     search_sections.progress,
-    search_sections.parameters,
+    search_sections.importance,
+    search_sections.slices,
     search_sections.learning_curves,
     model_sections.features,
     model_sections.bands,
@@ -46,29 +54,32 @@ def templates() -> "Environment":
     environment = Environment(
         loader=PackageLoader("hsitune.report.html"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
-    environment.filters["css"] = css
+    for function in (css, layout.parts, layout.column_kinds, layout.ends_in_text):
+        environment.filters[function.__name__] = function
+    environment.filters["percent"] = "{:.3%}".format
     return environment
 
 
 def build_page(record: Record) -> Page:
-    sections = [section for part in SECTIONS for section in part(record)]
+    findings, method = ([section for part in parts for section in part(record)] for parts in (FINDINGS, METHOD))
     html = (
         templates()
         .get_template("report.html")
         .render(
             record=record,
             result=record.result,
+            warnings=_warnings(record),
+            answers=answers(record),
+            findings=findings,
+            overlaps=record.result and overlap_span(record.result),
             lines=_lines(record),
             notes=_notes(record),
-            sections=sections,
+            method=method,
             spec=as_yaml(record.preview.spec),
             version=VERSION,
         )
     )
-    figures = dict(figure.file() for section in sections for figure in section.figures if figure.name)
-    if "map.png" in figures:  # on the page its legend is text
-        figures["map.png"] = with_legend(figures["map.png"], sections[0].legend)
-    return Page(html, figures)
+    return Page(html, dict(each.file() for section in findings + method for each in section.figures if each.name))
 
 
 def _lines(record: Record) -> list[tuple[str, str]]:
@@ -87,12 +98,17 @@ def _lines(record: Record) -> list[tuple[str, str]]:
     return lines
 
 
-def _notes(record: Record) -> list[str]:
+def _warnings(record: Record) -> list[str]:
+    """What to know before reading anything else."""
     if not (result := record.result):
-        return ["This study has not finished, so nothing has been tested. Run its spec again to go on.", *record.notes]
-    notes = [*result.notes, *record.notes]
+        return ["This study has not finished, so nothing has been tested. Run its spec again to go on."]
     if len(record.trials) > (concluded := sum(result.trials.model_dump().values())):
-        notes.append(f"The study has been extended and has not finished. Its result is that of {concluded} trials.")
+        return [f"The study has been extended and has not finished. Its result is that of {concluded} trials."]
+    return []
+
+
+def _notes(record: Record) -> list[str]:
+    notes = [*(record.result.notes if record.result else ()), *record.notes]
     if not record.thorough:
         notes.append("This copy was made as the search ended. The command hsitune report adds the slower figures.")
     return notes

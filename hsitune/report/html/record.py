@@ -9,9 +9,11 @@ from typing import Any
 
 from hsitune.pipeline.model import Model
 from hsitune.report.html.embedding import Embedding
+from hsitune.report.html.full_map import DrawnMap
 from hsitune.study.preview import Preview
 from hsitune.study.result import Result
 from hsitune.study.trials import Trial, ranked
+from hsitune.study.views import Views
 
 SCORE_NAMES = {"oa": "OA", "aa": "AA", "kappa": "kappa", "f1": "F1"}
 
@@ -25,6 +27,12 @@ def spans_decades(values: Collection[float]) -> bool:
     return 0 < 20 * min(values) < max(values)
 
 
+def choice_name(trial: Trial, key: str) -> str:
+    """`svm.C` for `model.C`, since another model's parameter of that name is another choice."""
+    stage, _, name = key.partition(".")
+    return f"{trial.params[stage]}.{name}" if name else stage
+
+
 @dataclass(eq=False)
 class Record:
     folder: Path
@@ -34,6 +42,7 @@ class Record:
     model: Model | None = None
     importances: dict[str, float] = field(default_factory=dict)
     embedding: Embedding | None = None
+    full_map: DrawnMap | None = None
     thorough: bool = False  # with the parts that are too slow for the end of a search
     notes: list[str] = field(default_factory=list)
 
@@ -57,6 +66,17 @@ class Record:
         return 100 * trial.scores[self.objective]
 
     @cached_property
+    def views(self) -> Views:
+        return Views.read(self.folder, self.result.best) if self.result else Views()
+
+    @property
+    def map(self) -> DrawnMap | None:
+        """The full one, or else the small one that the search left."""
+        if self.full_map or not self.result or self.views.ids is None:
+            return self.full_map
+        return DrawnMap(self.views.ids, self.views.confidence, self.preview.stride, not self.result.refitted)
+
+    @cached_property
     def scored(self) -> list[Trial]:
         """The ended trials that were scored on the first split, which is the one that decides."""
         ended = [trial for trial in self.trials if trial.state in ("complete", "pruned") and trial.scores]
@@ -72,6 +92,5 @@ class Record:
         values: dict[str, dict[int, Any]] = defaultdict(dict)
         for trial in self.scored:
             for key, value in trial.params.items():
-                stage, _, name = key.partition(".")
-                values[f"{trial.params[stage]}.{name}" if name else stage][trial.number] = value
+                values[choice_name(trial, key)][trial.number] = value
         return {name: taken for name, taken in values.items() if len(set(taken.values())) > 1}

@@ -1,28 +1,28 @@
 """The report, on two small searches that share a workspace."""
 
-import io
-import os
+import json
 import re
 import shutil
 import subprocess
-from base64 import b64decode
-from html.parser import HTMLParser
+from html import escape, unescape
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from PIL import Image
 
 import hsitune
+from hsitune.report.tables import Measure, Table
 from hsitune.spec.plan import make_plan
 from hsitune.study.preview import read_preview
 from hsitune.tracking.server import connect
 from hsitune.workspace import Workspace
+from tests.report.html.reading import Parsed, browse
 from tests.scenes import write_scene
 
 NAMES = {1: "=1+1", 2: "<b>a</b>", 5: "50% [wet], süd_1", 40: "../x", 300: "$a_$ </svg><script>fail()</script>"}
+QUESTIONS = ["What was mapped", "How good the map is", "Which classes not to trust", "What to do next"]
 BLOCK = "<i>x</i> & ../y"
 PLUGIN = """
 import hsitune
@@ -30,25 +30,20 @@ from sklearn.dummy import DummyClassifier
 
 hsitune.register(DummyClassifier(), name="guess")
 """
-
-
-class Parsed(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.texts, self.images = [], [], {}
-        self.feed(html)
-        self.headings = re.findall("<h2>(.*?)</h2>", html)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append((tag, found := dict(attributes)))
-        if tag == "img":
-            self.images[found["alt"]] = np.array(Image.open(io.BytesIO(b64decode(found["src"].partition(",")[2]))))
-
-    def handle_data(self, data):
-        self.texts.append(data)
-
-    def says(self, text):
-        return any(text in each for each in self.texts)
+MEASURE = """
+onload = () => document.body.textContent = JSON.stringify([...document.querySelectorAll("iframe")].map(frame => {
+    const page = frame.contentDocument, all = (selector, value) => [...page.querySelectorAll(selector)].map(value);
+    const size = text => parseFloat(getComputedStyle(text).fontSize);
+    const scale = text => text.getScreenCTM ? Math.hypot(text.getScreenCTM().a, text.getScreenCTM().b) : 1;
+    return {
+        page: page.documentElement.scrollWidth,
+        letters: Math.min(...all("svg text, figure span, li, td", text => size(text) * scale(text))),
+        tables: Math.max(...all("td, th", cell => cell.getBoundingClientRect().right)),
+        answers: page.querySelector("header").getBoundingClientRect().bottom,
+    };
+}));
+"""
+needs_chromium = pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
 
 
 @pytest.fixture(scope="module")
@@ -101,6 +96,11 @@ def test_a_report_shows_the_score_and_the_models_own_map(searched, home, report,
     assert page.says(f"{result.test.oa:.2%}")
     assert page.says(f"Position alone scores {result.split.position_only_oa:.1%}")
     assert page.says("the input of amamnet's last layer")
+    assert page.headings[:5] == [*QUESTIONS, "Map"]
+    assert page.says(f"{result.test.oa:.0%} right")
+    assert page.says("from among the training pixels")
+    settings = [text for text in page.texts if text.startswith("amamnet(")]  # the leaderboard's
+    assert [re.findall(r"(\w+)=", text) for text in settings] == [["lr"]] * 3
 
     colours = read_preview(home / "studies/field" / result.study).colours
     mapped = hsitune.load("field").predict(np.load(folder / "cube.npy"))
@@ -115,6 +115,7 @@ def test_users_text_stays_text(report):
     page = report("süd 1")
     assert {"Comparison", "Pareto front", "Chosen bands", "Accuracy and bands", "Importance"} <= set(page.headings)
     assert all(page.says(text) for text in (*NAMES.values(), BLOCK))
+    assert "registered" in page.texts  # on the front
     assert "script" not in dict(page.tags)
     assert not {"a", "x"} & set(page.texts)  # as they would be inside real tags
     addresses = [found[key] for _, found in page.tags for key in ("src", "href") if key in found]
@@ -212,22 +213,47 @@ def test_a_result_is_a_table_in_a_notebook(searched):
     assert Parsed(result._repr_html_()).says(f"OA {result.test.oa:.2%}")
 
 
+@needs_chromium
 def test_a_browser_finds_no_error_and_no_request(report, tmp_path):
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs Chromium")
     report("süd 1")
     page = tmp_path / "report.html"
 
     def complaints():
         """The page's policy turns every script and every request into a message on the console."""
-        flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
-        flags += ["--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND"]
-        flags += [f"--user-data-dir={tmp_path / 'profile'}", "--enable-logging=stderr", "--dump-dom"]
-        flags += ["--no-sandbox"] * (os.geteuid() == 0)
-        opened = subprocess.run([chromium, *flags, page.as_uri()], capture_output=True, check=True, timeout=600)
+        opened = browse(page, "--enable-logging=stderr", "--dump-dom")
         assert b"<h2>Comparison</h2>" in opened.stdout
         return [line for line in opened.stderr.decode().splitlines() if ":CONSOLE" in line]
 
     assert complaints() == []
     page.write_bytes(page.read_bytes().replace(b"</h1>", b'</h1><img src="beside.png"><script>fail()</script>'))
     assert len(complaints()) >= 2
+
+
+@needs_chromium
+def test_the_page_fits_a_phone_a_laptop_and_paper(report, tmp_path, monkeypatch):
+    wide = Table(
+        "Wide", ["row", *(f"a_long_name_of_model_{k}" for k in range(20))], [["a", *[Measure(99, 10, 2)] * 20]]
+    )
+    monkeypatch.setattr("hsitune.report.html.model_sections.printed_tables", lambda *_, **__: [wide])
+    headings = report("süd 1").headings
+    page = tmp_path / "report.html"
+    html = page.read_text(encoding="utf-8")
+    as_printed = html.replace("@media screen", "@media speech").replace("@media print", "@media all")
+    frames = [(html, 390), (html, 1280), (as_printed, 688)]  # A4 less its margins
+    measuring = "".join(f'<iframe width={width} srcdoc="{escape(text)}"></iframe>' for text, width in frames)
+    (tmp_path / "measuring.html").write_text(f"<meta charset=utf-8>{measuring}<script>{MEASURE}</script>", "utf-8")
+    dom = browse(tmp_path / "measuring.html", "--hide-scrollbars", "--dump-dom").stdout.decode()
+    phone, laptop, paper = json.loads(re.search("<body>(.*)</body>", dom)[1])
+    assert [each["page"] for each in (phone, laptop, paper)] == [390, 1280, 688]
+    assert min(each["letters"] for each in (phone, laptop, paper)) >= 11
+    assert paper["tables"] <= 688
+    assert laptop["answers"] < 720
+
+    if shutil.which("pdftotext"):
+        browse(page, "--no-pdf-header-footer", f"--print-to-pdf={tmp_path / 'report.pdf'}")
+        text = subprocess.check_output(["pdftotext", "-layout", tmp_path / "report.pdf", "-"], text=True)
+        assert text.count("99.00") == 20
+        # A heading is followed by one paragraph. If that is all that is left on the sheet, its figure is on the next.
+        openings = {f"{heading} {text}" for heading, text in re.findall("<h2>(.*)</h2>\n<p>(.*)</p>\n<div", html)}
+        endings = tuple("".join(unescape(each).split()) for each in (*headings, *openings))
+        assert [sheet for sheet in text.split("\f") if "".join(sheet.split()).endswith(endings)] == []
