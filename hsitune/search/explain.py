@@ -17,6 +17,7 @@ from hsitune.report.html.row_maps import row_maps
 from hsitune.search.importance import importances
 from hsitune.search.journal import read_trials
 from hsitune.spec.plan import Plan, make_plan
+from hsitune.study.ledger import as_recorded
 from hsitune.study.preview import Preview, read_preview
 from hsitune.study.result import Result
 from hsitune.study.stored import last_key, stored_spec
@@ -104,7 +105,8 @@ def _add_slow_parts(record: Record, result: Result, writable: bool, note: Say) -
 
     @cache
     def plan() -> Plan:
-        if (found := make_plan(stored_spec(folder, result))).survey.digest != preview.digest:
+        found = make_plan(stored_spec(folder, result), recall=as_recorded(folder))
+        if found.survey.digest != preview.digest:
             raise UserError("its values, or the way that they are read, have changed.")
         return found
 

@@ -14,7 +14,7 @@ from hsitune.report.html.record import Record
 from hsitune.report.html.svg import shortened
 from hsitune.report.terminal.summary import command
 from hsitune.spec.arrays import is_in_memory
-from hsitune.study.result import Result
+from hsitune.study.result import Change, Result
 from hsitune.study.scores import ClassScores, Scores
 from hsitune.study.stored import stored_spec
 
@@ -23,6 +23,7 @@ FEW = 10  # scored pixels
 MOST_NAMED = 5
 _AMONG = "drawn at random from among the training pixels, so expect less on new ground"
 _APART = "on ground that was set apart from training"
+HELPED = {"better": "it is better", "worse": "it is worse", "unclear": "it is not clearly better or worse"}
 HELD_OUT = {
     "nested": "each mapped by models that had not learned it",
     "spatial": _APART,
@@ -98,7 +99,21 @@ def _quality(result: Result) -> Answer:
         f"{'points' if points else 'pixels'}, {how}; it is not a share of the whole map's area. "
         f"Copying the nearest label, with no spectra, gets {_percent(split.position_only_oa)}."
     )
-    return Answer("How good the map is", text, f"{_percent(result.test.oa)} right")
+    if split.suggested:
+        text += f" The {split.suggested:,} suggested points train the model and are not scored."
+    change = [_change(result.change)] if result.change else []
+    return Answer("How good the map is", text, f"{_percent(result.test.oa)} right", change)
+
+
+def _change(change: Change) -> tuple[str, str]:
+    low, high = (100 * end for end in change.interval)
+    text = (
+        f"{HELPED[change.verdict]}. On the {change.pixels:,} labelled pixels that both were scored on, the map before "
+        f"had {_percent(change.before)} right and this one has {_percent(change.after)} (95% interval of the "
+        f"difference: {low:+.0f} to {high:+.0f} points)."
+    )
+    others = f" The {' and '.join(change.also_changed)} changed too." * bool(change.also_changed)
+    return "Since the labels changed", text + others
 
 
 def _name(record: Record, id_: int) -> str:
@@ -134,13 +149,13 @@ def _doubts(record: Record, result: Result) -> Iterator[tuple[str, str]]:
 
 
 def _trust(doubts: list[tuple[str, str]]) -> Answer:
-    text = ""
+    text, points = "", doubts[:MOST_NAMED]
     if not doubts:
-        text = f"None stands out. At least {WEAK:.0%} of each class was found, and at least {WEAK:.0%} of what is "
-        text += "mapped as each is right."
+        text = f"None stands out. On the labels, at least {WEAK:.0%} of each class was found, and at least {WEAK:.0%} "
+        text += "of what is mapped as each is right."
     elif others := [name for name, _ in doubts[MOST_NAMED:]]:
-        text = f"Also doubtful: {_some(others, 2 * MOST_NAMED)}."
-    return Answer("Which classes not to trust", text, points=doubts[:MOST_NAMED])
+        points.append(("Also doubtful", f"{_some(others, 2 * MOST_NAMED)}."))
+    return Answer("Which classes not to trust", text, points=points)
 
 
 def _scene_words(sources: list[dict[str, Any]]) -> list[object]:

@@ -37,7 +37,7 @@ def test_a_large_scene_with_scattered_points(report, cli, tmp_path):
     for name, values in (("cube.tif", cube), ("labels.tif", labels)):
         save_raster(tmp_path / name, values, crs=UTM, transform=GRID)
     data = {"cube": "cube.tif", "labels": "labels.tif", "classes": ["grass", "soil", "water"]}
-    hsitune.run({"name": "large", "data": data, "space": {"model": {"knn": {"k": 5}}}, "search": {"trials": 1}})
+    hsitune.run(spec := {"name": "large", "data": data, "space": {"model": "knn"}, "search": {"trials": 1}})
     page = Parsed(html := report("large"))
 
     errors = page.images["Errors: blue where right, red where wrong"]
@@ -62,6 +62,11 @@ def test_a_large_scene_with_scattered_points(report, cli, tmp_path):
         assert "|".join(cells) in "|".join(page.texts)
     sure = (hsitune.load("large").predict_proba(cube).max(-1) >= 0.9).sum() / (290 * 330)
     assert page.says(f"90% or more ({sure:.0%} of the map)")
+
+    labels[36, 30:300:30] = truth[36, 30:300:30]
+    save_raster(tmp_path / "labels.tif", labels, crs=UTM, transform=GRID)
+    change = hsitune.run(spec).change
+    assert Parsed(report("large")).says(f"On the {change.pixels} labelled pixels that both were scored on")
 
     (tmp_path / "cube.tif").unlink()
     assert Parsed(report("large")).images["The winner's map"].shape == (300, 330, 3)
