@@ -16,7 +16,7 @@ def measure(bench: Bench, rng: np.random.Generator) -> list[float]:
     for _ in range(ROUNDS):
         places = tuple(suggest(model, bench.scene, ROUND, within=truth > 0)[0].T)
         added[places] = truth[places]
-        model, found = bench.mapped(given + added)
+        model, found = bench.mapped(given + added, added > 0)
         maps.append(found)
 
     scores = []

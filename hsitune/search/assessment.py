@@ -86,8 +86,10 @@ def assess(
 def _share_correction(jury: Jury, mapped: np.ndarray) -> tuple[float, ...]:
     """Points are often a quota for each class. Fields are left alone: their ground may be unlike the rest."""
     points = jury.plan.splits[0].nested and jury.evidence.scattered
+    if (unscored := jury.plan.past.unscored).any():  # they may hold a class of which validation says nothing
+        points &= set(jury.plan.splits[0].train.labels) == set(jury.plan.splits[0].test.labels)
     if points and jury.weighs and jury.plan.objective in ("oa", "kappa") and jury.verdict and len(mapped):
-        return tuple(share_factors(mapped, jury.verdict.probabilities).tolist())
+        return tuple(share_factors(mapped, jury.verdict.probabilities, 1 - unscored.mean()).tolist())
     return ()
 
 

@@ -81,11 +81,12 @@ def finding_every_class(probabilities: np.ndarray, truth: np.ndarray) -> tuple[f
     return tuple(factors.tolist()) if (factors > 1).any() else ()
 
 
-def share_factors(mapped: np.ndarray, labelled: np.ndarray) -> np.ndarray:
+def share_factors(mapped: np.ndarray, labelled: np.ndarray, part: float = 1) -> np.ndarray:
     """How much commoner each class is on the map than among the labels (Saerens, Latinne and Decaestecker, 2002).
 
     Both are given as probabilities, so a map that looks like the labelled pixels changes nothing. The best OA may lie
     in never mapping a rare class, so each keeps some of the labelled pixels that it had.
+    If those are only a `part` of the training pixels, the correction is as partial: the rest bring their own shares.
     """
     factors, before = np.ones(labelled.shape[1]), labelled.argmax(1)
     for _ in range(ROUNDS):
@@ -94,4 +95,4 @@ def share_factors(mapped: np.ndarray, labelled: np.ndarray) -> np.ndarray:
         own = labelled[before == label] * factors
         lag = np.delete(own, label, 1).max(1) / own[:, label]
         factors[label] *= max(1, 1.001 * np.quantile(lag, KEPT, method="higher"))
-    return factors
+    return factors**part

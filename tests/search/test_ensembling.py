@@ -74,6 +74,7 @@ def test_shares_follow_the_map_and_stay_put_if_it_is_like_the_labels():
     known, mapped = posteriors(labelled, rng), posteriors(ground, rng)
     assert share_factors(mapped, known) / 3 == pytest.approx([0.8, 0.15, 0.05], abs=0.04)
     assert share_factors(known, known) == pytest.approx(1, abs=1e-4)
+    assert share_factors(mapped, known, 0.5) ** 2 == pytest.approx(share_factors(mapped, known))
 
 
 def test_a_rare_class_that_is_hard_to_see_is_not_corrected_away():
