@@ -21,10 +21,15 @@ def as_map(tokens: Tensor) -> Tensor:
 
 
 @has_kernel
-def self_attention(qkv: Tensor, heads: int) -> Tensor:
-    """The features of `qkv` are the queries, the keys and the values, each head by head."""
+def leading(tokens: Tensor, count: int | None) -> Tensor:
+    return tokens[:, :count]
+
+
+@has_kernel
+def self_attention(qkv: Tensor, heads: int, scale: float | None = None, queries: int | None = None) -> Tensor:
+    """The features of `qkv` are the queries, keys and values, each head by head. It answers the first `queries`."""
     q, k, v = qkv.unflatten(-1, (3, heads, -1)).permute(2, 0, 3, 1, 4)
-    return F.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2)
+    return F.scaled_dot_product_attention(q[:, :, :queries], k, v, scale=scale).transpose(1, 2).flatten(2)
 
 
 @has_kernel

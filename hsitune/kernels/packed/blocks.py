@@ -97,3 +97,23 @@ def add_totals(_: Any, sums: Any, array: Any, at: Any, across: Any) -> Any:
 
     assert len(sums) * len(sums.dtype) <= 2 * LANES
     return types.none(sums, array, types.intp, types.intp), build
+
+
+@intrinsic
+def transpose(_: Any, source: Any, i: Any, down: Any, rows: Any, target: Any, j: Any, across: Any, columns: Any) -> Any:
+    """Lane r of target[j + c · across] = lane c of source[i + r · down], for c below `columns`; 0 from `rows` on."""
+
+    def build(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        first, values = _pointer(context, builder, source, *arguments[:2]), []
+        for r, pointer in enumerate(_along(builder, first, arguments[2], LANES)):
+            inside = builder.icmp_signed(">", arguments[3], arguments[3].type(r))
+            values.append(builder.select(inside, _load(builder, builder.select(inside, pointer, first)), FLOATS(None)))
+        for _ in range(LANES.bit_length() - 1):  # a perfect shuffle
+            pairs = list(zip(values[::2], values[1::2], strict=True))
+            values = [shuffle(builder, a, b, range(odd, 2 * LANES, 2)) for odd in (0, 1) for a, b in pairs]
+        starts = _along(builder, _pointer(context, builder, target, *arguments[4:6]), arguments[6], LANES)
+        for c, (value, start) in enumerate(zip(values, starts, strict=True)):
+            with builder.if_then(builder.icmp_signed(">", arguments[7], arguments[7].type(c)), likely=True):
+                builder.store(value, start, align=4)
+
+    return types.none(source, *[types.intp] * 3, target, *[types.intp] * 3), build

@@ -17,6 +17,7 @@ from torch.autograd.function import once_differentiable
 from hsitune.kernels.packed.blocks import add_outer, add_totals, block, store
 from hsitune.kernels.packed.layout import array, empty
 from hsitune.kernels.packed.simd import LANES, WIDE, inline, kernel, vectors
+from hsitune.kernels.packed.winograd import transforms
 from hsitune.kernels.threads import spread, summed
 
 POINTS, MOST_BANDS = 10, 8  # two more points would save little time, and triple the rounding error
@@ -43,21 +44,6 @@ class _Conv3d(torch.autograd.Function):
         return dvolume, _weight_gradient(volume, doutput, weight.shape[2])
 
 
-@cache
-def _transforms(side: int) -> tuple[np.ndarray, ...]:
-    """Toom-Cook matrices, each … × POINTS: of a tile's input bands, of the kernel's taps and of its output bands."""
-
-    # Points spread evenly over the projective line amplify rounding errors about as little as any.
-    angles = np.arange(POINTS) * np.pi / POINTS
-
-    def powers(count: int) -> np.ndarray:
-        exponents = np.arange(count)[:, None]
-        return np.sin(angles) ** exponents * np.cos(angles) ** exponents[::-1]
-
-    matrices = np.linalg.inv(powers(POINTS)).T, powers(side), powers(POINTS + 1 - side)
-    return tuple(np.ascontiguousarray(matrix, np.float32) for matrix in matrices)
-
-
 def _rows(channels: int) -> int:
     """Output channels in a block of sums. There are few choices, since each is compiled."""
     return 1 if channels == 1 else min((9, 8, 4), key=lambda rows: -channels % rows)
@@ -79,7 +65,7 @@ def _points(volume: np.ndarray) -> np.ndarray:
 
 def _convolve(volume: np.ndarray, weight: np.ndarray) -> Tensor:
     outputs, inputs, side = weight.shape[:3]
-    rows, (of_input, of_taps, of_output) = _rows(outputs), _transforms(side)
+    rows, (of_input, of_taps, of_output) = _rows(outputs), transforms(side, POINTS)
     padded = np.zeros((outputs + -outputs % rows, *weight.shape[1:]), np.float32)
     padded[:outputs] = weight
     taps = np.ascontiguousarray(padded.reshape(-1, rows, inputs, side, side, side).transpose(3, 0, 4, 5, 2, 1))
@@ -97,7 +83,7 @@ def _convolve(volume: np.ndarray, weight: np.ndarray) -> Tensor:
 
 def _weight_gradient(volume: np.ndarray, doutput: np.ndarray, side: int) -> Tensor:
     outputs, inputs = len(doutput), len(volume)
-    rows, (of_input, of_taps, of_output) = _rows(outputs), _transforms(side)
+    rows, (of_input, of_taps, of_output) = _rows(outputs), transforms(side, POINTS)
 
     def part(start: int, stop: int) -> Tensor:
         sums = np.zeros((POINTS, -(-outputs // rows), -(-inputs // INPUTS), side, side, INPUTS, rows), np.float32)

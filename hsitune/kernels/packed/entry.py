@@ -5,11 +5,11 @@ from torch import Tensor
 from hsitune.kernels.dispatch import packable
 
 
-def packed(maps: Tensor) -> Tensor:
-    """The same N × channels × rows × columns values. On a processor, the layers that they meet run as kernels."""
-    if maps.ndim != 4 or not packable(maps):
-        return maps
+def packed(batch: Tensor) -> Tensor:
+    """The same maps or tokens. On a processor, the layers that they meet run as kernels."""
+    if batch.ndim not in (3, 4) or not packable(batch):
+        return batch
     from hsitune.kernels.packed import map_functions, token_functions  # noqa: F401 (they register their kernels)
     from hsitune.kernels.packed.tensor import Packed
 
-    return Packed.of(maps)
+    return Packed.of(batch)

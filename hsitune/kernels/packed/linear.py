@@ -3,8 +3,10 @@
 Columns are copied a panel at a time to where they lie close together. A row of ones below them carries the bias.
 """
 
+import math
 from collections.abc import Callable
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -12,7 +14,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from hsitune.kernels.packed.blocks import add_outer, add_totals, block, store
-from hsitune.kernels.packed.layout import array, empty, shaped
+from hsitune.kernels.packed.layout import array, empty
 from hsitune.kernels.packed.simd import LANES, WIDE, kernel, splat, vectors
 from hsitune.kernels.threads import spread, summed
 
@@ -22,77 +24,114 @@ PANEL_VECTORS = 8192  # a panel of many rows is made narrower, to stay in the se
 LEAST_SPREAD = 1_000_000  # vector products; fewer take less time than waking a thread does
 
 
-def linear(packed: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`weight` is outputs × inputs, or that of a convolution of side 1."""
+class Matrix(NamedTuple):
+    """A view of any strides. The vector of a row and a column is `values[rows[row] + columns[column]]`."""
+
+    values: np.ndarray
+    rows: np.ndarray
+    columns: np.ndarray
+
+    @classmethod
+    def of(cls, packed: Tensor, axes: int = 1) -> "Matrix":
+        """Its first `axes` axes give the rows."""
+        if packed.stride(-1) != 1 or math.gcd(*packed.stride()[:-1]) % LANES:
+            packed = packed.clone(memory_format=torch.contiguous_format)
+        sizes, strides = packed.shape[:-1], packed.stride()[:-1]
+        rows, columns = _places(sizes[:axes], strides[:axes]), _places(sizes[axes:], strides[axes:])
+        return cls(array(packed.as_strided((int(rows[-1] + columns[-1]) + 1, LANES), (LANES, 1))), rows, columns)
+
+
+def linear(packed: Tensor, weight: Tensor, bias: Tensor | None = None, axes: int = 1) -> Tensor:
+    """`weight` is outputs × inputs. The inputs lie along the first `axes` axes, as a convolution's windows may."""
     weight = weight.flatten(1)
-    return _Linear.apply(packed, weight if bias is None else torch.cat([weight, bias[:, None]], 1))
-
-
-def _matrix(packed: Tensor) -> np.ndarray:
-    return array(packed).reshape(packed.shape[0], -1, LANES)
+    return _Linear.apply(packed, weight if bias is None else torch.cat([weight, bias[:, None]], 1), axes)
 
 
 class _Linear(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, packed: Tensor, weight: Tensor) -> Tensor:
+    def forward(ctx: Any, packed: Tensor, weight: Tensor, axes: int) -> Tensor:
         ctx.save_for_backward(packed, weight)
-        return shaped(_product(array(weight), False, len(weight), _matrix(packed)), packed)
+        ctx.axes, y = axes, empty(len(weight), *packed.shape[axes:])
+        _product(array(weight), False, Matrix.of(packed, axes), y)
+        return torch.from_numpy(y)
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor]:
-        packed, weight = ctx.saved_tensors
-        x, dy = _matrix(packed), _matrix(gradient)
-        dx = shaped(_product(array(weight), True, len(x), dy), packed) if ctx.needs_input_grad[0] else None
-        outputs, inputs = weight.shape
-
-        def part(start: int, stop: int) -> np.ndarray:
-            sums = np.zeros((outputs + -outputs % COLUMNS, inputs + -inputs % ROWS), np.float32)
-            _correlate(start, stop, x, dy, sums, empty(ROWS, PANEL, LANES), empty(len(sums), PANEL, LANES))
-            return sums
-
-        return dx, torch.from_numpy(summed(_over_columns(part, x, weight.numel()))[:outputs, :inputs])
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
+        (packed, weight), dy, dx, dweight = ctx.saved_tensors, Matrix.of(gradient), None, None
+        if ctx.needs_input_grad[0]:
+            _product(array(weight), True, dy, values := empty(*packed.shape))
+            dx = torch.from_numpy(values)
+        if ctx.needs_input_grad[1]:
+            dweight = torch.from_numpy(_correlation(Matrix.of(packed, ctx.axes), dy, weight.shape[1]))
+        return dx, dweight, None
 
 
-def _product(weight: np.ndarray, turned: bool, outputs: int, x: np.ndarray) -> np.ndarray:
-    """The first `outputs` rows of weight @ x, or of weight.T @ x."""
+def _product(weight: np.ndarray, turned: bool, x: Matrix, result: np.ndarray) -> None:
+    """Fills `result` with the first rows of weight @ x, or of weight.T @ x."""
     inputs, down, across = (len(weight), 1, weight.shape[1]) if turned else (weight.shape[1], weight.shape[1], 1)
-    values = weight.ravel()
-    if outputs < ROWS:  # a block reads past the last row
+    values, y = weight.ravel(), result.reshape(-1, len(x.columns), LANES)
+    if len(y) < ROWS:  # a block reads past the last row
         values = np.concatenate([values, np.zeros(ROWS * down, np.float32)])
     width = min(PANEL, (PANEL_VECTORS // inputs // COLUMNS | 1) * COLUMNS)
-    y = empty(outputs, *x.shape[1:])
     _over_columns(
-        lambda *part: _multiply(*part, values, down, across, x, y, empty(inputs, width, LANES)), x, weight.size
+        lambda *part: _multiply(*part, values, down, across, *x, y, empty(inputs, width, LANES)), x, weight.size
     )
-    return y
 
 
-def _over_columns(part: Callable[[int, int], Any], x: np.ndarray, weights: int) -> list[Any]:
-    return spread(part, x.shape[1]) if weights * x.shape[1] >= LEAST_SPREAD else [part(0, x.shape[1])]
+def _correlation(x: Matrix, dy: Matrix, inputs: int) -> np.ndarray:
+    """The gradient of the weights, outputs × inputs."""
+    outputs = len(dy.rows)
+
+    def part(start: int, stop: int) -> np.ndarray:
+        sums = np.zeros((outputs + -outputs % COLUMNS, inputs + -inputs % ROWS), np.float32)
+        _correlate(start, stop, *x, *dy, sums, empty(ROWS, PANEL, LANES), empty(len(sums), PANEL, LANES))
+        return sums
+
+    return summed(_over_columns(part, x, outputs * inputs))[:outputs, :inputs]
+
+
+@lru_cache(256)
+def _places(sizes: tuple[int, ...], strides: tuple[int, ...]) -> np.ndarray:
+    """In vectors. They are unsigned, so that Numba never wraps them round."""
+    return (np.array(strides) // LANES @ np.indices(sizes).reshape(len(sizes), -1)).astype(np.uintp)
+
+
+def _over_columns(part: Callable[[int, int], Any], x: Matrix, weights: int) -> list[Any]:
+    count = len(x.columns)
+    return spread(part, count) if weights * count >= LEAST_SPREAD else [part(0, count)]
 
 
 @kernel
-def _copy(matrix: np.ndarray, top: int, first: int, count: int, panel: np.ndarray) -> None:
-    """`count` columns from row `top` down. Ones stand for all else that a block reads."""
-    source, target = vectors(matrix), vectors(panel)
+def _copy(values: np.ndarray, rows: np.ndarray, columns: np.ndarray, panel: np.ndarray) -> None:
+    """Those rows and columns. Ones stand for all else that a block reads."""
+    source, target, count = vectors(values), vectors(panel), len(columns)
     for row in range(len(target)):
-        known = count if top + row < len(source) else 0
+        known, at = (count, rows[row]) if row < len(rows) else (0, np.uintp(0))
         for column in range(known):
-            target[row, column] = source[top + row, np.uintp(first + column)]  # unsigned, so never wrapped round
+            target[row, column] = source[at + columns[column]]
         for column in range(known, count + -count % COLUMNS):
             target[row, column] = splat(1)
 
 
 @kernel
 def _multiply(
-    start: int, stop: int, weights: np.ndarray, down: int, across: int, x: np.ndarray, y: np.ndarray, panel: np.ndarray
+    start: int,
+    stop: int,
+    weights: np.ndarray,
+    down: int,
+    across: int,
+    x: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    y: np.ndarray,
+    panel: np.ndarray,
 ) -> None:
     source, target = vectors(panel), vectors(y)
     inputs, width = source.shape
     for first in range(start, stop, width):
         count = min(width, stop - first)
-        _copy(x, np.intp(0), first, count, panel)
+        _copy(x, rows, columns[first : first + count], panel)
         for wanted in range(0, len(y), ROWS):
             row = max(0, min(wanted, len(y) - ROWS))  # the last block overlaps the one before
             for column in range(0, count, COLUMNS):
@@ -104,14 +143,24 @@ def _multiply(
 
 @kernel
 def _correlate(
-    start: int, stop: int, x: np.ndarray, dy: np.ndarray, totals: np.ndarray, x_panel: np.ndarray, dy_panel: np.ndarray
+    start: int,
+    stop: int,
+    x: np.ndarray,
+    x_rows: np.ndarray,
+    x_columns: np.ndarray,
+    dy: np.ndarray,
+    dy_rows: np.ndarray,
+    dy_columns: np.ndarray,
+    totals: np.ndarray,
+    x_panel: np.ndarray,
+    dy_panel: np.ndarray,
 ) -> None:
     inputs, outputs = vectors(x_panel), vectors(dy_panel)
     for first in range(start, stop, PANEL):
         count = min(PANEL, stop - first)
-        _copy(dy, np.intp(0), first, count, dy_panel)
+        _copy(dy, dy_rows, dy_columns[first : first + count], dy_panel)
         for i in range(0, totals.shape[1], ROWS):
-            _copy(x, i, first, count, x_panel)
+            _copy(x, x_rows[i:], x_columns[first : first + count], x_panel)
             for o in range(0, len(outputs), COLUMNS):
                 sums = block(ROWS, COLUMNS)
                 for k in range(count):

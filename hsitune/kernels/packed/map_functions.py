@@ -13,30 +13,45 @@ from torch.nn import functional as F
 
 from hsitune.kernels.packed.activations import gated, gelu, silu
 from hsitune.kernels.packed.batch_norm import Standardised, batch_norm
+from hsitune.kernels.packed.conv2d import conv2d
 from hsitune.kernels.packed.conv3d import conv3d
 from hsitune.kernels.packed.depthwise import depthwise
+from hsitune.kernels.packed.dropout import dropout
 from hsitune.kernels.packed.linear import linear
 from hsitune.kernels.packed.max_pool import max_pool3d
-from hsitune.kernels.packed.tensor import MAP, TOKENS, VOLUME, Packed, alike, instead_of
+from hsitune.kernels.packed.tensor import MAP, TOKENS, VOLUME, Packed, alike, instead_of, lanes_like
 
 
 def _scaled(volume: Tensor, factor: Tensor) -> Tensor:
     return volume * factor.view(-1, 1, 1, 1, 1, 1)
 
 
-def _shifted(volume: Tensor, offset: Tensor) -> Tensor:
-    return volume + offset.view(-1, 1, 1, 1, 1, 1)
+def _shifted(packed: Tensor, offset: Tensor) -> Tensor:
+    return packed + offset.view(-1, *[1] * (packed.ndim - 1))
 
 
 def _joined(*parts: Tensor) -> Tensor:
     return torch.cat(parts)
 
 
+def _with_bias(y: Packed, bias: Tensor | None) -> Packed:
+    return y if bias is None else y.awaiting(partial(_shifted, y.lanes, bias))
+
+
+def _along_all(axes: int, *pairs: tuple[Any, int]) -> bool:
+    return all(given in (wanted, (wanted,) * axes) for given, wanted in pairs)
+
+
 def _keeps_size(window: Any, stride: Any, padding: Any, dilation: Any) -> bool:
     """Whether a window has equal and odd sides, and is centred on each place in turn."""
-    side, axes = window[0], len(window)
-    pairs = (window, side), (stride, 1), (padding, side // 2), (dilation, 1)
-    return side % 2 == 1 and all(given in (wanted, (wanted,) * axes) for given, wanted in pairs)
+    side = window[0]
+    return side % 2 == 1 and _along_all(len(window), (window, side), (stride, 1), (padding, side // 2), (dilation, 1))
+
+
+def _stays_inside(x: Packed, weight: Tensor, stride: Any, padding: Any, dilation: Any) -> bool:
+    """Whether a window of all channels visits each place at which it needs no padding, and there is one."""
+    fits = all(side <= size for side, size in zip(weight.shape[2:], x.shape[2:], strict=True))
+    return fits and weight.shape[1] == x.channels and _along_all(x.kind - 2, (stride, 1), (padding, 0), (dilation, 1))
 
 
 @instead_of(F.conv2d)
@@ -51,6 +66,8 @@ def _conv2d(
             return x.holding(linear(x.lanes, weight, bias))
         if groups == x.channels == len(weight) and (bias is None or len(bias) == groups):
             return x.holding(depthwise(x.lanes, weight[:, 0], bias, reach, reach))
+    if (groups, *weight.shape[2:]) == (1, 3, 3) and _stays_inside(x, weight, stride, padding, dilation):
+        return _with_bias(x.holding(conv2d(x.lanes, weight)), bias)
     # This has no kernel, but is worth packing again for the layers that follow.
     return Packed.of(F.conv2d(x.unpacked(), weight, bias, stride, padding, dilation, groups))
 
@@ -60,8 +77,13 @@ def _conv3d(
     x: Packed, weight: Tensor, bias: Any = None, stride: Any = 1, padding: Any = 0, dilation: Any = 1, groups: int = 1
 ) -> Packed | None:
     outputs, inputs, *window = weight.shape
-    if (x.kind, x.channels, groups) != (VOLUME, inputs, 1) or not _keeps_size((*window,), stride, padding, dilation):
+    if (x.kind, x.channels, groups) != (VOLUME, inputs, 1):
         return None
+    if not _keeps_size((*window,), stride, padding, dilation):
+        if not _stays_inside(x, weight, stride, padding, dilation) or x.lanes.requires_grad:
+            return None
+        windows = x.lanes.unfold(1, window[0], 1).unfold(3, window[1], 1).unfold(4, window[2], 1)
+        return _with_bias(x.holding(linear(windows.movedim((6, 7, 8), (1, 2, 3)), weight, axes=4)), bias)
     if window[0] in (3, 5):
         y = x.holding(conv3d(x.lanes, weight))
     elif window[0] == inputs == 1:
@@ -69,7 +91,7 @@ def _conv3d(
         y = x.holding(work()) if x.lanes.requires_grad else x.awaiting(work, outputs)
     else:
         return None
-    return y if bias is None else y.awaiting(partial(_shifted, y.lanes, bias))
+    return _with_bias(y, bias)
 
 
 @instead_of(F.conv_transpose3d)
@@ -135,16 +157,25 @@ def _silu(x: Packed, inplace: bool) -> Packed | None:
 
 @instead_of(Tensor.add)
 def _add(x: Packed, other: Any, alpha: float = 1) -> Packed | None:
-    if alpha != 1 or not alike(x, other):
+    if alpha != 1:
         return None
-    if (norm := x.awaited(batch_norm)) and (skip := other.awaited(_scaled)):
+    if alike(x, other) and (norm := x.awaited(batch_norm)) and (skip := other.awaited(_scaled)):
         return x.holding(norm(skip=skip.args))
-    return x.holding(x.lanes + other.lanes)
+    return None if (lanes := lanes_like(x, other)) is None else x.holding(x.lanes + lanes)
 
 
 @instead_of(Tensor.mul)
 def _mul(x: Packed, other: Any) -> Packed | None:
-    return x.holding(gated(x.lanes, *gate.args)) if alike(x, other) and (gate := other.awaited(silu)) else None
+    if alike(x, other) and (gate := other.awaited(silu)):
+        return x.holding(gated(x.lanes, *gate.args))
+    return None if (lanes := lanes_like(x, other)) is None else x.holding(x.lanes * lanes)
+
+
+@instead_of(F.dropout)
+def _dropout(x: Packed, p: float, training: bool, inplace: bool) -> Packed | None:
+    if not training or p == 0:
+        return x
+    return x.holding(dropout(x.lanes, p)) if 0 < p < 1 and not inplace else None
 
 
 @instead_of(Tensor.__getitem__)
@@ -160,6 +191,11 @@ def _merge_bands(x: Packed, start_dim: int = 0, end_dim: int = -1) -> Packed | N
 
 @instead_of(torch.cat)
 def _cat(parts: list[Packed], dim: int = 0) -> Packed | None:
+    if dim in (1, 2) and all(x.dim() == TOKENS and 0 not in x.shape for x in parts):
+        if len({(len(x), x.shape[3 - dim]) for x in parts}) > 1:
+            return None
+        parts = [x if isinstance(x, Packed) else Packed.of(x) for x in parts]
+        return parts[0].holding(torch.cat([x.lanes for x in parts], 2 if dim == 1 else 0))
     if dim != 1 or not alike(*parts, axes=slice(1, None)) or parts[0].kind == TOKENS:
         return None
     return parts[0].awaiting(partial(_joined, *(x.lanes for x in parts)), sum(x.channels for x in parts))

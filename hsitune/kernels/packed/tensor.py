@@ -39,9 +39,9 @@ class Packed(Tensor):
         self._learning = torch.is_grad_enabled()  # whoever first asks for the values may have that off
 
     @staticmethod
-    def of(maps: Tensor) -> "Packed":
-        lanes = pack(maps)
-        return Packed(lanes, lanes.shape, len(maps))
+    def of(batch: Tensor) -> "Packed":
+        lanes = pack(batch.mT[:, :, None])[:, :, 0] if batch.ndim == TOKENS else pack(batch)
+        return Packed(lanes, lanes.shape, len(batch))
 
     def holding(self, lanes: Tensor) -> "Packed":
         return Packed(lanes, lanes.shape, self.samples)
@@ -84,6 +84,18 @@ def alike(*batches: Any, axes: slice = slice(None)) -> bool:
     return all(isinstance(x, Packed) for x in batches) and len({(x.samples, x.sizes[axes]) for x in batches}) == 1
 
 
+def lanes_like(x: Packed, other: Any) -> Tensor | None:
+    """The lanes of a second operand, if it has the shape of `x` or, for tokens, broadcasts to that."""
+    if x.kind != TOKENS or not isinstance(other, Tensor) or not 0 < other.dim() <= TOKENS:
+        return other.lanes if alike(x, other) else None
+    if any(size not in (1, full) for size, full in zip(other.shape[::-1], x.shape[::-1], strict=False)):
+        return None
+    if isinstance(other, Packed):
+        return other.lanes if other.samples == x.samples else None
+    tokens = other[(None,) * (TOKENS - other.ndim)]
+    return tokens.permute(2, 0, 1)[..., None] if len(tokens) == 1 else Packed.of(tokens).lanes
+
+
 def _suit(values: Iterable[Any]) -> bool:
     for value in values:
         if isinstance(value, Packed):
@@ -106,6 +118,21 @@ def _unpacked(value: Any) -> Any:
 @instead_of(Tensor.dim)
 def _dim(x: Packed) -> int:
     return x.kind
+
+
+@instead_of(Tensor.__len__)
+def _len(x: Packed) -> int:
+    return x.samples
+
+
+@instead_of(Tensor.contiguous)
+def _contiguous(x: Packed, **memory_format: Any) -> Packed:
+    return x.holding(x.lanes.contiguous())
+
+
+@instead_of(Tensor.mT.__get__)  # type: ignore[attr-defined]
+def _transposed(x: Packed) -> Packed:
+    return x.holding(x.lanes.transpose(0 if x.kind == TOKENS else -3, -2))
 
 
 @instead_of(Tensor.shape.__get__)  # type: ignore[attr-defined]

@@ -11,11 +11,14 @@ from hsitune.kernels.packed.attention import attention
 from hsitune.kernels.packed.depthwise import depthwise
 from hsitune.kernels.packed.layer_norm import layer_norm
 from hsitune.kernels.packed.linear import linear
+from hsitune.kernels.packed.long_attention import long_attention
 from hsitune.kernels.packed.pixel_mean import pixel_mean
 from hsitune.kernels.packed.rotary import rotate
 from hsitune.kernels.packed.tensor import MAP, TOKENS, Packed, alike, instead_of
 from hsitune.kernels.scan.on_cpu import packed_scan
 from hsitune.kernels.scan.selective import selective_scan
+
+MOST_SHORT = 128  # tokens
 
 
 def _has(x: Packed, *features: int) -> bool:
@@ -35,6 +38,16 @@ def _as_map(x: Packed) -> Packed | None:
 @instead_of(Tensor.flip)
 def _flip(x: Packed, *dims: Any, **named: Any) -> Packed | None:
     return x.holding(x.lanes.flip(2)) if (x.kind, dims) == (TOKENS, (1,)) else None
+
+
+@instead_of(tokens.leading)
+def _leading(x: Packed, count: int | None) -> Packed | None:
+    return x.holding(x.lanes[:, :, :count]) if x.kind == TOKENS and (count is None or count > 0) else None
+
+
+@instead_of(Tensor.roll)
+def _roll(x: Packed, shifts: Any, dims: Any = None) -> Packed | None:
+    return x.holding(x.lanes.roll(shifts, 2)) if (x.kind, dims) == (TOKENS, 1) else None
 
 
 @instead_of(Tensor.chunk)
@@ -59,8 +72,13 @@ def _layer_norm(x: Packed, shape: Any, weight: Any, bias: Any, eps: float) -> Pa
 
 
 @instead_of(tokens.self_attention)
-def _self_attention(x: Packed, heads: int) -> Packed | None:
-    return x.holding(attention(x.lanes, heads)) if x.kind == TOKENS and x.channels % (3 * heads) == 0 else None
+def _self_attention(x: Packed, heads: int, scale: float | None = None, queries: int | None = None) -> Packed | None:
+    if x.kind != TOKENS or x.channels % (3 * heads) or scale is not None:
+        return None
+    queries = len(range(x.sizes[2])[:queries])
+    if queries == x.sizes[2] <= MOST_SHORT:
+        return x.holding(attention(x.lanes, heads))
+    return x.holding(long_attention(x.lanes, heads, queries)) if queries else None
 
 
 @instead_of(tokens.rotate)

@@ -11,11 +11,14 @@ from torch.nn import functional as F
 from hsitune.kernels.packed.activations import gated, gelu, silu
 from hsitune.kernels.packed.attention import attention
 from hsitune.kernels.packed.batch_norm import Standardised, batch_norm
+from hsitune.kernels.packed.conv2d import conv2d
 from hsitune.kernels.packed.conv3d import conv3d
 from hsitune.kernels.packed.depthwise import depthwise
+from hsitune.kernels.packed.dropout import dropout
 from hsitune.kernels.packed.layer_norm import layer_norm
 from hsitune.kernels.packed.layout import pack, unpack
 from hsitune.kernels.packed.linear import linear
+from hsitune.kernels.packed.long_attention import long_attention
 from hsitune.kernels.packed.max_pool import max_pool3d
 from hsitune.kernels.packed.pixel_mean import pixel_mean
 from hsitune.kernels.threads import spread
@@ -52,6 +55,11 @@ def test_conv3d(shape, outputs, side):
     compare(conv3d, lambda x, w: F.conv3d(x, w, padding="same"), torch.randn(shape), weight)
 
 
+@pytest.mark.parametrize(("shape", "outputs"), [((19, 70, 11, 11), 9), ((1, 1, 3, 3), 1), ((33, 8, 4, 9), 16)])
+def test_conv2d(shape, outputs):
+    compare(conv2d, F.conv2d, torch.randn(shape), torch.randn(outputs, shape[1], 3, 3))
+
+
 @pytest.mark.parametrize(
     ("shape", "outputs"), [((1, 1, 1, 1), 1), ((37, 5, 7, 7), 19), ((5, 3000, 2, 2), 3), ((17, 8, 9, 8), 64)]
 )
@@ -78,6 +86,18 @@ def test_attention(heads, features, size):
         return F.scaled_dot_product_attention(q, k, v).mT.reshape(len(x), -1, *size)
 
     compare(lambda x: attention(x, heads), plain, 3 * torch.randn(18, 3 * heads * features, *size))
+
+
+@pytest.mark.parametrize(
+    ("heads", "features", "tokens", "queries"), [(2, 16, 137, 137), (3, 5, 32, 32), (2, 9, 41, 1), (1, 1, 2, 1)]
+)
+def test_long_attention(heads, features, tokens, queries):
+    def plain(x):
+        q, k, v = x[:, :, 0].unflatten(1, (3, heads, features)).mT.unbind(1)
+        return F.scaled_dot_product_attention(q[:, :, :queries], k, v).mT.reshape(len(x), -1, 1, queries)
+
+    x = 2 * torch.randn(18, 3 * heads * features, 1, tokens)
+    compare(lambda x: long_attention(x[:, :, 0], heads, queries)[:, :, None], plain, x)
 
 
 def test_layer_norm():
@@ -128,6 +148,20 @@ def test_pixel_mean_drops_at_its_rate(rate):
     assert (weights == 0).float().mean().item() == pytest.approx(rate, abs=0.005)
     assert weights.max().item() == pytest.approx(1 / 56 / (1 - rate))
     torch.testing.assert_close(means, (x * weights).sum((2, 3)))
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.5, 0.95])
+def test_dropout_draws_independently_at_its_rate_and_follows_torchs_seed(rate):
+    x = torch.ones(64, 4, 50, 16, requires_grad=True)
+    torch.manual_seed(1)
+    first, second = dropout(x, rate), dropout(x, rate)
+    assert first.unique().tolist() == pytest.approx([0, 1 / (1 - rate)])
+    assert (first == 0).float().mean().item() == pytest.approx(rate, abs=0.005)
+    draws = torch.stack([first, second, *(first.roll(1, axis) for axis in range(4))]).detach().flatten(1)
+    torch.testing.assert_close(draws.corrcoef(), torch.eye(6), atol=0.01, rtol=0)
+    torch.testing.assert_close(torch.autograd.grad(first.sum(), x)[0], first)
+    torch.manual_seed(1)
+    assert torch.equal(dropout(x, rate), first)
 
 
 def test_threads_cover_the_range_and_pass_errors_on(monkeypatch):

@@ -8,7 +8,7 @@ from torch import nn
 from torch.nn import functional as F
 
 from hsitune.kernels.packed.entry import packed
-from hsitune.kernels.tokens import as_map, as_tokens
+from hsitune.kernels.tokens import as_map, as_tokens, leading
 
 
 def changed_in_place(net, x):
@@ -39,7 +39,17 @@ USES = {
     "a scaled volume by itself": lambda net, x: net.scale(x[:, None]),
     "a scaled volume with its gradient": lambda net, x: net.volume_norm(net.scale(net.norm(x)[:, None])),
     "a shifted volume by itself": lambda net, x: net.shift(x[:, None]).flatten(1, 2),
-    "a convolution with no kernel": lambda net, x: net.norm(net.dense(x)),
+    "a convolution with no padding": lambda net, x: net.norm(net.dense(x)),
+    "a convolution with no kernel": lambda net, x: net.norm(F.conv2d(x, net.dense.weight, stride=2, padding=1)),
+    "a volume with no padding": lambda net, x: net.volume_norm(F.conv3d(x[:, None], net.shift.weight[..., 1:, :])),
+    "the same with its gradient": lambda net, x: F.conv3d(net.norm(x)[:, None], net.shift.weight, net.shift.bias),
+    "transposed": lambda net, x: net.linear(as_tokens(net.norm(x).mT)).mT.contiguous().roll(-3, 1),
+    "mixed tokens": lambda net, x: net.linear(leading(net.linear(as_tokens(x)), 4).mT).mT,
+    "joined tokens": lambda net, x: torch.cat([net.linear.bias.expand(11, 1, 4), as_tokens(x)], 1),
+    "joined features": lambda net, x: torch.cat([as_tokens(x), net.linear(as_tokens(x))], 2),
+    "with weights of each token": lambda net, x: leading(as_tokens(x), 4) * net.linear.weight + net.linear.bias,
+    "with weights of each sample": lambda net, x: as_tokens(x) * (net.slope.weight * torch.arange(11.0).view(-1, 1, 1)),
+    "broadcast to more": lambda net, x: leading(as_tokens(x), 1) * net.linear.weight,
     "a strided convolution": lambda net, x: F.conv3d(x[:, None], net.shift.weight, stride=2, padding=1),
     "a linear layer over columns": lambda net, x: net.linear(x),
     "a linear layer over features": lambda net, x: as_map(net.linear(as_tokens(x))),
@@ -75,6 +85,10 @@ def test_values_gradients_and_statistics_are_torchs(use):
         nn.Conv2d(5, 5, 3, padding=1, groups=5),
         nn.Conv2d(4, 4, 1).double(),
         nn.BatchNorm2d(5),
+        nn.Conv2d(4, 4, 3),
+        lambda x: nn.Conv3d(1, 4, 3)(x[:, None]),
+        lambda x: as_tokens(x) + torch.ones(2, 4, 4),
+        lambda x: torch.cat([as_tokens(x), torch.ones(2, 1, 4)], 1),
         lambda x: nn.Conv3d(2, 4, 3, padding=1)(x[:, None]),
         lambda x: nn.Linear(5, 5)(as_tokens(x)),
         lambda x: nn.LayerNorm(5)(as_tokens(x)),
