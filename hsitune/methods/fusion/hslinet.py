@@ -8,6 +8,8 @@ angles, never by 45°. Under three channels there is no layer norm, which would 
 T = P² the pixel count and H the streams' width.
 """
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -29,17 +31,25 @@ class Stream(nn.Module):
         self.conv = nn.Conv1d(width, width, 3, padding=1)  # along the pixels
         self.matrix = nn.Parameter(deviation * torch.randn(width, width))
 
-    def forward(self, pixels: Tensor, delta: Tensor) -> Tensor:
-        # All is linear up to the activation, so the weights are multiplied out: a tap costs C × H a pixel, not H × H.
-        # A channel of ones carries the projection's bias, which the zero padding must not get.
-        taps = self.conv.weight.mT  # H × 3 × H
+    def forward(self, pixels: Tensor, delta: Tensor, gain: Tensor, shift: Tensor) -> Tensor:
+        """Of `pixels` · gain + shift."""
+        # All is linear up to the activation, so the weights are multiplied out: a tap costs C × H a pixel, not H × H,
+        # and the pixels need no gradient. A channel of ones carries the biases, which the zero padding must not get.
+        project = torch.cat([self.project.weight * gain, self.project(shift)[:, None]], 1)  # H × (C + 1)
+        taps = self.conv.weight.mT.clone(memory_format=torch.contiguous_format)  # H × 3 × H
         if self.released:
-            taps = F.pad(self.matrix[:, None], (0, 0, 1, 1)) + taps
-        taps = F.linear(taps, torch.cat([self.project.weight.T, self.project.bias[None]]))  # H × 3 × (C + 1)
-        padded = F.pad(F.pad(pixels, (0, 1), value=1.0), (0, 0, 1, 1))
-        windows = torch.cat([padded[:, :-2], padded[:, 1:-1], padded[:, 2:]], 2)
-        mixed = F.linear(windows, taps.flatten(1), self.conv.bias)
-        return torch.tanh(mixed + delta if self.released else F.silu(mixed) + self.matrix @ delta).mean(1)
+            taps[:, 1] += self.matrix
+        # As 2D convolutions, torch hands both products to oneDNN, which on AMD processors is twice as fast as MKL.
+        rows = taps.view(math.gcd(len(taps), 16), -1, len(taps))  # it is slow on many short rows
+        taps = _as_rows(as_tokens(F.conv2d(_as_rows(rows), project.T[..., None, None])).reshape(len(taps), 3, -1))
+        bias = self.conv.get_parameter("bias") + (delta if self.released else 0)
+        mixed = as_tokens(F.conv2d(_as_rows(F.pad(pixels, (0, 1), value=1.0)), taps, bias, padding=(0, 1)))
+        return torch.tanh(mixed if self.released else F.silu(mixed) + self.matrix @ delta).mean(1)
+
+
+def _as_rows(tokens: Tensor) -> Tensor:
+    """N × T × D to maps of one row, N × D × 1 × T, with their channels innermost."""
+    return tokens[:, None].permute(0, 3, 1, 2)
 
 
 class Streams(nn.Module):
@@ -57,8 +67,11 @@ class Streams(nn.Module):
 
     def forward(self, patches: Tensor) -> Tensor:
         pixels = as_tokens(patches)
+        gain, shift = pixels.new_ones(pixels.shape[2]), pixels.new_zeros(pixels.shape[2])
+        if isinstance(self.norm, nn.LayerNorm):
+            pixels, gain, shift = F.layer_norm(pixels, gain.shape, eps=self.norm.eps), self.norm.weight, self.norm.bias
         states = [
-            end(stream(self.norm(pixels.flip(2) if reverse else pixels), self.delta))
+            end(stream(pixels.flip(2) if reverse else pixels, self.delta, gain, shift))
             for reverse, stream, end in zip(self.reverse, self.streams, self.ends, strict=True)
         ]
         return torch.stack(states).sum(0)

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from hsitune.kernels.packed.entry import packed
 from hsitune.kernels.tokens import as_map, as_tokens
 from hsitune.methods.base import Shape
 from hsitune.methods.networks.base import Network
@@ -23,17 +24,14 @@ from hsitune.methods.registry import register
 class SpatialScans(nn.Module):
     """N × P² × E to the same: by rows and by columns, each in both directions."""
 
-    def __init__(self, channels: int, state: int, rank: int, patch: int) -> None:
+    def __init__(self, channels: int, state: int, rank: int) -> None:
         super().__init__()
         self.scans = nn.ModuleList(SelectiveScan(channels, state, rank) for _ in range(4))
-        self.norm, self.patch = nn.LayerNorm(channels), patch
-
-    def transposed(self, tokens: Tensor) -> Tensor:
-        return tokens.unflatten(1, (self.patch, self.patch)).transpose(1, 2).flatten(1, 2)
+        self.norm = nn.LayerNorm(channels)
 
     def forward(self, x: Tensor) -> Tensor:
-        by_columns = _both_ways(self.transposed(x), self.scans[2], self.scans[3])
-        return self.norm(_both_ways(x, self.scans[0], self.scans[1]) + self.transposed(by_columns))
+        by_columns = _both_ways(_transposed(x), self.scans[2], self.scans[3])
+        return self.norm(_both_ways(x, self.scans[0], self.scans[1]) + _transposed(by_columns))
 
 
 class SpectralScans(nn.Module):
@@ -46,6 +44,10 @@ class SpectralScans(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return self.norm(_both_ways(x.mT.contiguous(), self.forwards, self.backwards)).mT.contiguous()
+
+
+def _transposed(tokens: Tensor) -> Tensor:
+    return as_tokens(as_map(tokens).mT)
 
 
 def _both_ways(x: Tensor, forwards: nn.Module, backwards: nn.Module) -> Tensor:
@@ -71,19 +73,19 @@ class Block(nn.Module):
         width, state, rank = setting.width, setting.state_size, math.ceil(setting.width / 16)
         self.drop, self.threshold = setting.dropout, setting.threshold
         self.norm = nn.LayerNorm(width)
-        self.spatial = Branch(width, SpatialScans(2 * width, state, rank, setting.patch), setting.dropout)
+        self.spatial = Branch(width, SpatialScans(2 * width, state, rank), setting.dropout)
         self.spectral = Branch(width, SpectralScans(setting.patch**2, state, rank), setting.dropout)
         self.mixture = mixture
 
     def mix(self, tokens: Tensor) -> Tensor:
-        x = self.norm(tokens)
+        x = self.norm(packed(tokens))
         spatial, spectral = self.spatial(x), self.spectral(x)
         weights = self.mixture(torch.cat([spatial, spectral], 2)).softmax(2)
         first, second = (weights * (weights >= self.threshold)).split(1, 2)
-        return torch.addcmul(spatial * first, spectral, second)
+        return spatial * first + spectral * second
 
     def forward(self, tokens: Tensor) -> Tensor:
-        return add_branch(tokens, self.mix, self.drop * self.training)
+        return add_branch(tokens, self.mix, self.drop * self.training, spare=True)
 
 
 class S2MambaModule(nn.Module):

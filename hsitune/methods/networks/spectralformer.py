@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from hsitune.kernels.packed.entry import packed
 from hsitune.methods.base import Shape
 from hsitune.methods.networks.base import Network
 from hsitune.methods.networks.layers.transformer import ClassToken, EncoderLayer, heads_problem
@@ -29,7 +30,7 @@ class SpectralFormerModule(nn.Module):
         self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, shape.classes))
 
     def forward(self, patches: Tensor) -> Tensor:
-        planes, reach = patches.flatten(2).contiguous(), self.group // 2
+        planes, reach = packed(patches.flatten(2)).contiguous(), self.group // 2
         groups = torch.cat([planes.roll(-shift, 1) for shift in range(-reach, reach + 1)], 2)  # N × B × G · P²
         tokens, inputs = self.class_token(self.embed(groups)), []
         for number, layer in enumerate(self.layers):

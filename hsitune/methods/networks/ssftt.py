@@ -5,22 +5,38 @@ the band count. As in the original, attention is scaled by the whole width, not 
 """
 
 from torch import Tensor, nn
+from torch.nn import functional as F
 
+from hsitune.kernels.packed.entry import packed
 from hsitune.kernels.tokens import as_tokens
 from hsitune.methods.base import Shape
 from hsitune.methods.networks.base import Network
 from hsitune.methods.networks.layers.transformer import ClassToken, EncoderLayer, Tokenizer, heads_problem
-from hsitune.methods.networks.layers.volumes import as_volume, merge_bands
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
+
+
+class VolumeConv(nn.Conv3d):
+    """Of N × 1 × B × P × P. The weights are stored with the bands as their last axis."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.conv3d(input, self.weight.movedim(4, 2), self.bias)
+
+
+class MapConv(nn.Conv2d):
+    """Of a volume's C · B planes. The weights are stored band after band."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        weight = self.weight.unflatten(1, input.shape[2:0:-1]).transpose(1, 2).flatten(1, 2)
+        return F.conv2d(input.flatten(1, 2), weight, self.bias)
 
 
 class SSFTTModule(nn.Module):
     def __init__(self, shape: Shape, setting: "SSFTT") -> None:
         super().__init__()
         width = setting.width
-        self.volumes = nn.Sequential(nn.Conv3d(1, 8, 3), nn.BatchNorm3d(8), nn.ReLU(inplace=True))
-        self.maps = nn.Sequential(nn.Conv2d(8 * (shape.channels - 2), width, 3), nn.BatchNorm2d(width), nn.ReLU())
+        self.volumes = nn.Sequential(VolumeConv(1, 8, 3), nn.BatchNorm3d(8), nn.ReLU(inplace=True))
+        self.maps = nn.Sequential(MapConv(8 * (shape.channels - 2), width, 3), nn.BatchNorm2d(width), nn.ReLU())
         self.tokenizer = Tokenizer(setting.tokens, width)
         self.class_token = ClassToken(setting.tokens, width, setting.dropout, deviations=(0, 0.02))
         self.layers = nn.ModuleList(
@@ -31,7 +47,7 @@ class SSFTTModule(nn.Module):
         nn.init.xavier_uniform_(self.head.weight)
 
     def forward(self, patches: Tensor) -> Tensor:
-        maps = self.maps(merge_bands(self.volumes(as_volume(patches))))
+        maps = self.maps(self.volumes(packed(patches)[:, None]))
         tokens = self.class_token(self.tokenizer(as_tokens(maps)))
         for layer in self.layers:
             tokens = layer(tokens, last=layer is self.layers[-1])

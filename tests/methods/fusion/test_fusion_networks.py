@@ -133,12 +133,13 @@ def test_each_extra_loss_term_adds_to_the_cross_entropy(name, weight):
 @pytest.mark.parametrize("released", [True, False])
 def test_hslinets_multiplied_out_stream_is_the_plain_one(released):
     stream, pixels, delta = Stream(7, 16, released, 0.3), torch.randn(3, 9, 7), torch.randn(16)
-    u = stream.project(pixels).mT
+    gain, shift = torch.randn(2, 7)
+    u = stream.project(pixels * gain + shift).mT
     if released:
         plain = stream.conv(u) + stream.matrix @ u + delta[:, None]
     else:
         plain = F.silu(stream.conv(u)) + (stream.matrix @ delta)[:, None]
-    torch.testing.assert_close(stream(pixels, delta), plain.tanh().mean(2))
+    torch.testing.assert_close(stream(pixels, delta, gain, shift), plain.tanh().mean(2))
 
 
 def test_hslinets_centre_tap_is_the_whole_convolution_of_one_pixel():

@@ -5,6 +5,7 @@ views, attention is torch's fused kernel, and the 3D convolutions run channels-l
 """
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -44,14 +45,35 @@ class Scan(nn.Module):
         self.step.bias.data = torch.log(torch.expm1(10 ** (2 * torch.rand(channels) - 3)))
 
     def forward(self, x: Tensor) -> Tensor:
-        A = -torch.exp(self.log_rates)
-        code, B, C = torch.split(self.select(x), [self.step.in_features, A.shape[1], A.shape[1]], dim=2)
-        steps = F.softplus(self.step(code))
-        hidden, ys = x.new_zeros(len(x), *A.shape), []
-        for step, drive, b, c in zip(steps.unbind(1), (steps * x).unbind(1), B.unbind(1), C.unbind(1), strict=True):
-            hidden = torch.addcmul(drive.unsqueeze(2) * b.unsqueeze(1), torch.exp(step.unsqueeze(2) * A), hidden)
-            ys.append(torch.bmm(hidden, c.unsqueeze(2)).squeeze(2))
-        return torch.stack(ys, dim=1) + x * self.skip
+        return scan(self, x)
+
+
+def scan(layer: Any, x: Tensor) -> Tensor:
+    A = -torch.exp(layer.log_rates)
+    code, B, C = torch.split(layer.select(x), [layer.step.in_features, A.shape[1], A.shape[1]], dim=2)
+    steps = F.softplus(layer.step(code))
+    hidden, series = x.new_zeros(len(x), *A.shape), (steps, steps * x, B, C)
+    y = _in_stretches(hidden, A, *series) if torch.compiler.is_compiling() else _walk(hidden, A, *series)[1]
+    return y + x * layer.skip
+
+
+def _walk(hidden: Tensor, A: Tensor, *series: Tensor) -> tuple[Tensor, Tensor]:
+    ys, fused = [], torch.compiler.is_compiling()  # the compiler fuses a sum, and not a matrix product
+    for step, drive, b, c in zip(*(part.unbind(1) for part in series), strict=True):
+        hidden = torch.addcmul(drive.unsqueeze(2) * b.unsqueeze(1), torch.exp(step.unsqueeze(2) * A), hidden)
+        ys.append((hidden * c.unsqueeze(1)).sum(2) if fused else torch.bmm(hidden, c.unsqueeze(2)).squeeze(2))
+    return hidden, torch.stack(ys, dim=1)
+
+
+@torch.compiler.disable
+def _in_stretches(hidden: Tensor, A: Tensor, *series: Tensor) -> Tensor:
+    """Compiles eight steps once, where torch.compile would unroll all of a scan's hundreds."""
+    walk, ys, count = torch.compile(_walk, dynamic=False), [], math.ceil(series[0].shape[1] / 8)
+    hidden = hidden.clone().requires_grad_()  # as it is in later stretches
+    for stretch in zip(*(part.chunk(count, 1) for part in series), strict=True):
+        hidden, y = walk(hidden, A, *stretch)
+        ys.append(y)
+    return torch.cat(ys, dim=1)
 
 
 class Mamba(nn.Module):
@@ -85,6 +107,9 @@ class Block(nn.Module):
         self.angles = nn.Buffer(torch.outer(torch.arange(patch**2), speeds), persistent=False)
 
     def rotate(self, x: Tensor) -> Tensor:
+        if torch.compiler.is_compiling():  # which makes no code for complex numbers
+            (even, odd), cos, sin = x.unflatten(2, (-1, 2)).unbind(3), self.angles.cos(), self.angles.sin()
+            return torch.stack([even * cos - odd * sin, even * sin + odd * cos], 3).flatten(2)
         turns = torch.polar(torch.ones_like(self.angles), self.angles)
         return torch.view_as_real(torch.view_as_complex(x.unflatten(2, (-1, 2))) * turns).flatten(2)
 

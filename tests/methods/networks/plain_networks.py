@@ -1,9 +1,11 @@
-"""The slowest networks written the obvious way, in stock torch layers, on the weights of the fast ones.
+"""Networks written the obvious way, in stock torch layers, on the weights of the fast ones.
 
 They are the reference for values and gradients in the tests, and the baseline of `benchmarks/network_steps.py`.
 """
 
+import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -13,6 +15,8 @@ from torch.nn import functional as F
 from hsitune.kernels.morphology import reference_dilate
 from hsitune.methods.networks.layers.stochastic_depth import add_branch
 from hsitune.methods.networks.layers.transformer import attend
+from hsitune.methods.networks.layers.volumes import as_volume, merge_bands
+from tests.methods.networks.plain_amamnet import scan
 
 
 def pointwise(layer: Any, maps: Tensor) -> Tensor:
@@ -133,6 +137,87 @@ def hybridsn(net: Any, patches: Tensor) -> Tensor:
     return net.head(tokens_of(net.maps(volume.transpose(1, 2).flatten(1, 2))).flatten(1))
 
 
+def _encoded(layer: Any, tokens: Tensor) -> Tensor:
+    q, k, v = layer.qkv(layer.norm(tokens)).chunk(3, -1)
+    tokens = tokens + layer.project(attend(q, k, v, layer.heads, layer.scale))
+    return tokens + layer.perceptron(tokens)
+
+
+def _led(start: Any, tokens: Tensor) -> Tensor:
+    return start.dropout(torch.cat([start.token.expand(len(tokens), 1, -1), tokens], 1) + start.positions)
+
+
+def spectralformer(net: Any, patches: Tensor) -> Tensor:
+    planes, reach = patches.flatten(2).contiguous(), net.group // 2
+    groups = torch.cat([planes.roll(-shift, 1) for shift in range(-reach, reach + 1)], 2)
+    tokens, inputs = _led(net.class_token, F.linear(groups, net.embed.weight, net.embed.bias)), []
+    for number, layer in enumerate(net.layers):
+        inputs.append(tokens)
+        if net.fusions and number >= 2:
+            fusion, both = net.fusions[number - 2], torch.cat([tokens.mT, inputs[-3].mT], 2)
+            tokens = F.linear(both, fusion.weight, fusion.bias).mT.contiguous()
+        tokens = _encoded(layer, tokens)
+    return net.head(tokens[:, 0])
+
+
+def ssftt(net: Any, patches: Tensor) -> Tensor:
+    """Channels-last, with the bands as the volume's last axis."""
+    first, second = net.volumes[0], net.maps[0]
+    volume = net.volumes[1:](F.conv3d(as_volume(patches), first.weight, first.bias))
+    pixels = tokens_of(net.maps[1:](F.conv2d(merge_bands(volume), second.weight, second.bias)))
+    tokens = _led(net.class_token, net.tokenizer.scores(pixels).mT.softmax(2) @ net.tokenizer.values(pixels))
+    for layer in net.layers:
+        tokens = _encoded(layer, tokens)
+    return net.head(tokens[:, 0])
+
+
+def _both_ways(x: Tensor, forwards: Any, backwards: Any) -> Tensor:
+    return scan(forwards, x) + scan(backwards, x.flip(1)).flip(1)
+
+
+def _across_and_down(scans: Any, x: Tensor) -> Tensor:
+    def turned(tokens: Tensor) -> Tensor:
+        return tokens.unflatten(1, (math.isqrt(x.shape[1]), -1)).transpose(1, 2).flatten(1, 2)
+
+    return scans.norm(_both_ways(x, *scans.scans[:2]) + turned(_both_ways(turned(x), *scans.scans[2:])))
+
+
+def _along_features(scans: Any, x: Tensor) -> Tensor:
+    return scans.norm(_both_ways(x.mT.contiguous(), scans.forwards, scans.backwards)).mT.contiguous()
+
+
+def _s2mamba_mix(block: Any, tokens: Tensor) -> Tensor:
+    x, parts = block.norm(tokens), []
+    for branch, scanned in ((block.spatial, _across_and_down), (block.spectral, _along_features)):
+        maps = branch.signal(x).unflatten(1, (math.isqrt(x.shape[1]), -1)).permute(0, 3, 1, 2)
+        parts.append(
+            branch.project(scanned(branch.scans, F.silu(tokens_of(branch.conv(maps)))) * F.gelu(branch.gate(x)))
+        )
+    weights = block.mixture(torch.cat(parts, 2)).softmax(2)
+    first, second = (weights * (weights >= block.threshold)).split(1, 2)
+    return parts[0] * first + parts[1] * second
+
+
+def s2mamba(net: Any, patches: Tensor) -> Tensor:
+    tokens = net.embed(tokens_of(patches))
+    for block in net.blocks:
+        tokens = add_branch(tokens, partial(_s2mamba_mix, block), block.drop * block.training)
+    return net.head(net.norm(tokens).mean(1))
+
+
+def hslinet(net: Any, patches: Tensor) -> Tensor:
+    """The released variant. Its last convolutions meet a single pixel, so they are linear layers of the centre tap."""
+    streams, pixels, x = net.streams, tokens_of(patches), 0
+    for reverse, stream, end in zip(streams.reverse, streams.streams, streams.ends, strict=True):
+        u, conv = stream.project(streams.norm(pixels.flip(2) if reverse else pixels)), stream.conv
+        mixed = tokens_of(F.conv2d(u.mT[:, :, None], conv.weight[:, :, None], conv.bias, padding=(0, 1)))
+        x = x + end(torch.tanh(mixed + F.linear(u, stream.matrix, streams.delta)).mean(1))
+    for conv, norm in zip(net.spatial[::3], net.spatial[2::3], strict=True):
+        x = volume_norm(norm, F.linear(x, conv.weight[..., 1, 1], conv.bias).relu())
+    return net.head(x)
+
+
 PLAIN: dict[str, Callable[[Any, Tensor], Tensor]] = {
-    form.__name__: form for form in (hit, hyper_es2t, morphformer, dbctnet, hybridsn)
+    form.__name__: form
+    for form in (hit, hyper_es2t, morphformer, dbctnet, hybridsn, spectralformer, ssftt, s2mamba, hslinet)
 }

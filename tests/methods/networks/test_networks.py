@@ -9,6 +9,7 @@ import hsitune
 from hsitune.data.image import Pixels
 from hsitune.errors import UserError
 from hsitune.methods import registry
+from hsitune.methods.networks.layers.stochastic_depth import add_branch
 from tests.methods.networks.plain_networks import PLAIN
 
 # Bands, patch and the count of the original's parameters that are in use, for 16 classes.
@@ -26,7 +27,7 @@ PUBLISHED = {
     "s2mamba": (200, 7, 118_632),
 }
 NAMES = [*PUBLISHED, "cnn", "lstm"]
-SMALL = {"hit": {"early_depth": 2, "depth": 2, "width": 64}}
+SMALL = {"hit": {"early_depth": 2, "depth": 2, "width": 64}, "hslinet": {"width": 32, "scale_matrices": True}}
 
 
 @pytest.mark.parametrize("name", PUBLISHED)
@@ -82,7 +83,7 @@ def test_an_impossible_setting_is_refused_before_it_is_built(name, bands, params
 def test_values_and_gradients_are_those_of_the_plain_form(name):
     torch.manual_seed(0)
     settings = {"hit": {"drop_path": 0.0}, "hyper_es2t": {}}.get(name, {"dropout": 0.0})
-    fast = hsitune.create_network(name, 22, 5, patch=9, **SMALL.get(name, {}) | settings)
+    fast = hsitune.create_network(name, 22 - (name == "hslinet"), 5, patch=9, **SMALL.get(name, {}) | settings)
     with torch.no_grad():
         for weight in fast.parameters():  # those that start at zero would hide mistakes
             weight.add_(0.05 * torch.randn_like(weight))
@@ -98,6 +99,15 @@ def test_values_and_gradients_are_those_of_the_plain_form(name):
         torch.testing.assert_close(
             fast.eval()(patches[:1]), PLAIN[name](plain.eval(), patches[:1]), atol=1e-4, rtol=1e-3
         )
+
+
+def test_a_branch_that_is_spared_the_dropped_samples_gives_the_same_sum():
+    x, outcomes = torch.randn(20, 3, 2, requires_grad=True), []
+    for spare in (False, True):
+        torch.manual_seed(0)
+        y = add_branch(x, torch.sin, 0.4, spare)
+        outcomes.append([y, *torch.autograd.grad(y.square().sum(), x)])
+    torch.testing.assert_close(*outcomes)
 
 
 def test_smesc_grows_its_patch_in_each_round_and_ends_on_the_whole_one():

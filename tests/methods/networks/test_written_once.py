@@ -33,6 +33,16 @@ def test_an_edit_to_any_modules_forward_acts_as_it_does_in_plain_torch(network):
         assert torch.allclose(ours.double(), plain, atol=1e-3), name
 
 
+@pytest.mark.parametrize(
+    ("name", "last"), [("ssftt", "maps"), ("spectralformer", "layers.4"), ("s2mamba", "blocks.0.mixture")]
+)
+def test_the_batch_is_still_packed_after_the_last_costly_layer(name, last):
+    network, outputs = create_network(name, 5, 3, patch=5), []
+    network.get_submodule(last).register_forward_hook(lambda _, inputs, output: outputs.append(type(output)))
+    network(torch.rand(6, 5, 5, 5))
+    assert outputs == [Packed]
+
+
 def test_every_layer_gets_its_kernel(network):
     """A function that has none would unpack the batch, and only the time would show it."""
     outputs = {}

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from hsitune.kernels.tokens import leading, self_attention
+
 
 def split_heads(tokens: Tensor, heads: int) -> Tensor:
     return tokens.unflatten(-1, (heads, -1)).transpose(1, 2)
@@ -41,9 +43,9 @@ class EncoderLayer(nn.Module):
 
     def forward(self, tokens: Tensor, last: bool = False) -> Tensor:
         """Only the class token of the `last` layer is used, so only that is computed."""
-        wanted = slice(1 if last else None)
-        q, k, v = self.qkv(self.norm(tokens)).chunk(3, -1)
-        tokens = tokens[:, wanted] + self.project(attend(q[:, wanted], k, v, self.heads, self.scale))
+        wanted = 1 if last else None
+        read = self_attention(self.qkv(self.norm(tokens)), self.heads, self.scale, wanted)
+        tokens = leading(tokens, wanted) + self.project(read)
         return tokens + self.perceptron(tokens)
 
 
@@ -70,4 +72,5 @@ class Tokenizer(nn.Module):
         nn.init.xavier_normal_(self.values.weight)
 
     def forward(self, pixels: Tensor) -> Tensor:
+        pixels = pixels.view_as(pixels)  # an ordinary tensor, if it was packed: the product has no kernel
         return self.values(self.scores(pixels).mT.softmax(2) @ pixels)
