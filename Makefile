@@ -40,8 +40,6 @@ docs: install
 
 # About 25 minutes, on an idle machine. docs/benchmarks.md says what each measures.
 bench: install
-	$(BIN)/python -m benchmarks.training_step
-	$(BIN)/python -m benchmarks.ssanet_step
 	$(BIN)/python -m benchmarks.network_steps
 	$(BIN)/python -m benchmarks.mapping
 	$(BIN)/hsitune run auto --workspace hsitune-runs

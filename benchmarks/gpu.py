@@ -12,7 +12,8 @@ import unittest
 import numpy as np
 import torch
 
-from benchmarks.training_step import compare
+from benchmarks.network_steps import steps
+from benchmarks.timing import seconds
 from hsitune.data.image import Image, Pixels
 from hsitune.kernels.scan.selective import gpu_scan
 from hsitune.methods.networks.amamnet import AMamNet
@@ -43,7 +44,7 @@ def main() -> int:
         print(f"{torch.cuda.get_device_name()}, with {gpu_scan(torch.device('cuda', 0)).__name__}")
     met, epochs = [], 1 if rehearse else AMamNet.epochs
     for bands in (20,) if rehearse else (20, 200):
-        plain, ours = compare(bands, 8, 64, 1 if rehearse else 20, device)
+        ours, plain = seconds(*steps("amamnet", (bands, 8, 64), False, device), repeats=1 if rehearse else 20)
         print(f"Step at {bands} bands: {ours * 1e3:.1f} ms, {plain / ours:.1f}x plain PyTorch (target {LEAST_GAIN}x)")
         met.append(plain / ours >= LEAST_GAIN)
     for mixed in (False,) if rehearse else (False, True):

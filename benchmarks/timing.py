@@ -7,16 +7,16 @@ import torch
 from torch import Tensor, nn
 
 
-def seconds(*jobs: Callable[[], object], repeats: int = 3) -> list[float]:
+def seconds(*jobs: Callable[[], object], repeats: int = 3, at_least: float = 0) -> list[float]:
     """Each job's best time after a warm-up. Its runs follow one another, as a training loop's steps do.
 
-    On one processor thread it is CPU time, and otherwise wall time.
+    It is repeated for `at_least` seconds. On one processor thread it is CPU time, and otherwise wall time.
     """
     on_gpu = torch.cuda.is_initialized()
     clock = time.process_time if torch.get_num_threads() == 1 and not on_gpu else time.perf_counter
     times: list[list[float]] = [[] for _ in jobs]
     for job, taken in zip(jobs, times, strict=True):
-        for _ in range(repeats + 1):
+        while len(taken) <= repeats or sum(taken[1:]) < at_least:
             start = clock()
             job()
             if on_gpu:
