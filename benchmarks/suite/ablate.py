@@ -36,7 +36,7 @@ def outcomes(task: Cached) -> list[tuple[float, float, float]]:
     for change in WITHOUT.values():
         with change:
             shortlist = order[: ensembling.SHORTLIST]
-            places, blend = ensembling.selected(held[shortlist], kinds[shortlist], 0 * shortlist, evidence)
+            places, blend = ensembling.selected(held[shortlist], kinds[shortlist], evidence)
             members = shortlist[places]
             blend = blend.corrected(ensembling.finding_every_class(blend(held[members]), truth))
             if evidence.scattered:

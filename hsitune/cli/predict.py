@@ -60,13 +60,18 @@ def command(
     files = (outputs := Outputs(output, probabilities, confidence)).for_images(sources)
     fitted, images = model_and_images(model, workspace, sources, Remedies(gain, adapt, force), trust)
 
-    from hsitune.cluster.tasks import classifying_on
     from hsitune.console import plain_console
     from hsitune.mapping.maps import FolderSummary, map_images
     from hsitune.report.terminal.areas import area_table, map_lines
 
-    with classifying_on(address, fitted) as classify:
-        maps = map_images(fitted, images, files, min_confidence, classify)
+    if address:
+        from hsitune.cluster.tasks import classifying_on
+
+        with classifying_on(address, fitted) as classify:
+            maps = map_images(fitted, images, files, min_confidence, classify)
+    else:
+        fitted.move_to_card()
+        maps = map_images(fitted, images, files, min_confidence)
     summary = FolderSummary.of(maps, outputs) if sources[0].name else maps[0]
     console = plain_console(stderr=as_json)
     console.print(area_table(summary))

@@ -10,7 +10,6 @@ from uuid import uuid4
 
 import numpy as np
 
-from hsitune import cards
 from hsitune.cluster.connection import Cluster, connected
 from hsitune.cluster.cores import threads, use_threads
 from hsitune.cluster.resources import Request
@@ -63,20 +62,6 @@ def _classify(model: Model, tile: Tile, request: Request) -> tuple[np.ndarray, f
     return model.classify(tile), time.perf_counter() - start
 
 
-def _networks(model: Model) -> list[Any]:
-    if not any(member.model.uses_gpu for member in model.members):
-        return []  # without importing torch
-    from hsitune.methods.networks.base import Network
-
-    return [member.model for member in model.members if isinstance(member.model, Network)]
-
-
-def _move_to_card(model: Model) -> None:
-    for network in _networks(model):
-        network.device = cards.best_device()
-        network.module.to(network.device)
-
-
 def _load_and_classify(key: str, files: list[Any], tile: Tile, request: Request) -> tuple[np.ndarray, float]:
     import ray
 
@@ -84,20 +69,13 @@ def _load_and_classify(key: str, files: list[Any], tile: Tile, request: Request)
         _loaded.clear()
         _loaded[key] = Model.from_files(ray.get(files[0]))
         if request.gpu:
-            _move_to_card(_loaded[key])
+            _loaded[key].move_to_card()
     return _classify(_loaded[key], tile, request)
 
 
 @contextmanager
-def classifying_on(address: str | None, model: Model) -> Iterator[Callable[[Iterable[Tile]], Any] | None]:
-    """What `map_scene` takes as `classify`, to spread the tiles over a cluster.
-
-    With no address it is None, and the model's networks move to this machine's GPU if it has one that works.
-    """
-    if not address:
-        _move_to_card(model)
-        yield None
-        return
+def classifying_on(address: str, model: Model) -> Iterator[Callable[[Iterable[Tile]], Any]]:
+    """What `map_images` takes as `classify`, to spread the tiles over a cluster."""
     with connected(address) as cluster:
-        tasks = Tasks(cluster, cluster.request(Resources(), uses_gpu=bool(_networks(model))))
+        tasks = Tasks(cluster, cluster.request(Resources(), uses_gpu=bool(model.networks)))
         yield lambda tiles: (probabilities for probabilities, _ in tasks.classify(model, tiles))

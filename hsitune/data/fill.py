@@ -52,7 +52,7 @@ class Fill:
     def lacking(self, values: np.ndarray, nodata: float | None) -> np.ndarray:
         """Which pixels have such an entry. Most rows of a scene are cleared by their extremes alone."""
         if values.ndim < 3 or not values.size:
-            return self.values(values, nodata).any(-1)
+            return np.asarray(self.values(values, nodata).any(-1))
         low, high = values.min((1, 2)), values.max((1, 2))
         doubtful = self.values(low, nodata) | self.values(high, nodata)
         for fill in as_float32(np.array([-9999, nodata or -9999])):

@@ -92,9 +92,11 @@ class Image:
 
     def sheetwise(self, stage: Callable[["Image"], "Image"]) -> "Image":
         """A stage that looks at neighbours, applied to each sheet alone."""
+        if self.sheets is None:
+            return stage(self)
         from scipy.ndimage import find_objects
 
-        if self.sheets is None or len(boxes := [box for box in find_objects(self.sheets) if box]) < 2:
+        if len(boxes := [box for box in find_objects(self.sheets) if box]) < 2:
             return stage(self)
         for box in boxes:
             lidar = None if self.lidar is None else self.lidar[box]

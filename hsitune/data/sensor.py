@@ -193,9 +193,11 @@ def _tame(values: np.ndarray, valid: np.ndarray, low: tuple[float, ...], high: t
         width[width == 0] = width.max() or np.inf
         floor, ceiling = as_float32(low - FENCE * width), as_float32(high + FENCE * width)
         wild = np.zeros_like(valid)
-        for row, line in enumerate(values):
-            if not ((line.min(0, initial=np.inf) >= floor) & (line.max(0, initial=-np.inf) <= ceiling)).all():
-                wild[row] = valid[row] & ((line < floor) | (line > ceiling)).any(-1)
+        for rows in (slice(top, top + 32) for top in range(0, len(values), 32)):
+            part = values[rows]  # whose extremes clear most of its columns
+            doubtful = ~((part.min(0) >= floor) & (part.max(0) <= ceiling)).all(-1) & valid[rows].any(0)
+            wild[rows, doubtful] = ((part[:, doubtful] < floor) | (part[:, doubtful] > ceiling)).any(-1)
+        wild &= valid
         inside, step = values[wild].clip(floor, ceiling), np.nan_to_num(width) / 4
         excess = values[wild] - inside
         values[wild] = inside + np.sign(excess) * step * np.log1p(np.abs(excess) / step)

@@ -90,7 +90,11 @@ def _undeclared(stored: np.ndarray, scene: Scene, kept: list[int]) -> np.ndarray
 
 def check_values(sensor: Sensor, scene: Scene) -> None:
     """Refuse a scene, as the sensor interprets it, whose values would give an empty or a meaningless map."""
-    _, _, levels = _sample_bands(scene, sensor.fill(scene), sensor.nodata if scene.nodata is None else scene.nodata)
+    if sensor.physical and len(whole := sensor.sample(scene)):  # then no band is empty, and no more need be read
+        levels = np.zeros(scene.bands)
+        levels[list(sensor.kept)] = np.abs(whole).mean(0, dtype=float)
+    else:
+        levels = _sample_bands(scene, sensor.fill(scene), sensor.nodata if scene.nodata is None else scene.nodata)[2]
     if np.isnan(levels).all():
         raise UserError("Every pixel of the cube is no-data. Check the file, and --nodata.")
     if needed := {band for band in sensor.kept if np.isnan(levels[band])}:

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from scipy.ndimage import find_objects
 
 from hsitune.data.collection.boxes import shelve
 from hsitune.data.image import Image, Pixels
@@ -43,6 +42,8 @@ class Windows:
         columns = np.concatenate([split.train.columns for split in splits])
         tops = lefts = np.zeros(len(rows), int)
         if sheets is not None:
+            from scipy.ndimage import find_objects
+
             boxes = [[(part.start, part.stop) for part in box or (slice(0, 0),) * 2] for box in find_objects(sheets)]
             bounds = np.array(boxes)[sheets[rows, columns] - 1]  # pixels × (row, column) × (start, stop)
             tops, lefts = bounds[..., 0].T

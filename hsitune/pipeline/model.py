@@ -13,6 +13,7 @@ from typing import Any, Self
 import numpy as np
 import safetensors.numpy
 
+from hsitune import cards
 from hsitune.data.admission import Admission, Remedies, admit
 from hsitune.data.appearance import Appearance
 from hsitune.data.image import Image
@@ -85,6 +86,20 @@ class Model:
     def plugins(self) -> list[str]:
         """The text of those that its members need."""
         return plugin_sources([type(method) for member in self.members for method in member.stages])
+
+    @property
+    def networks(self) -> list[Any]:
+        if not any(member.model.uses_gpu for member in self.members):
+            return []  # without importing torch
+        from hsitune.methods.networks.base import Network
+
+        return [member.model for member in self.members if isinstance(member.model, Network)]
+
+    def move_to_card(self) -> None:
+        """Its networks, if this machine has a GPU that works."""
+        for network in self.networks:
+            network.device = cards.best_device()
+            network.module.to(network.device)
 
     def admit(self, cube: Any, lidar: np.ndarray | None = None, **remedies: Any) -> Admission:
         """An array (rows × columns × bands) or a scene as the model is to read it, or a refusal.

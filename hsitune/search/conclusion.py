@@ -13,11 +13,13 @@ from hsitune.data.splits.split import digest
 from hsitune.data.training_set import TrainingSet
 from hsitune.errors import UserError
 from hsitune.files import write_whole
+from hsitune.mapping.pace import mapping_seconds
 from hsitune.methods.classifier import pixels_used
 from hsitune.pipeline.model import Model
 from hsitune.report.terminal.progress import Display
 from hsitune.search.advice import advice
 from hsitune.search.assessment import assess, nested_scores
+from hsitune.search.distilling import distilled
 from hsitune.search.ensembling import SHORTLIST
 from hsitune.search.finalists import Jury, best_verdict, decode_predictions, named_trial, single
 from hsitune.search.journal import Study
@@ -27,7 +29,7 @@ from hsitune.spec.plan import Plan
 from hsitune.study.change import save_hits
 from hsitune.study.pareto import pareto_front
 from hsitune.study.preview import finalist_file, write_arrays
-from hsitune.study.result import Counts, Finalist, Result, SplitSummary, Tested
+from hsitune.study.result import Counts, Distillation, Finalist, Result, SplitSummary, Tested
 from hsitune.study.trials import Trial
 from hsitune.study.views import Views
 from hsitune.workspace import Workspace
@@ -45,6 +47,7 @@ class Conclusion:
             reasons = Counter(trial.reason for trial in study.trials)
             raise UserError(f"Every trial failed, most often with: {reasons.most_common(1)[0][0]}")
         self.winner = self.named.group if self.named else self._best(contenders)
+        self.distillation: Distillation | None = None  # of the winner, once it has been refitted
 
     def _juries(self) -> dict[int, Jury]:
         groups: dict[int, list[Trial]] = {}
@@ -74,7 +77,8 @@ class Conclusion:
         return leader.state == "complete", finalist.validation[self.plan.objective], *rank[1:]
 
     def _key(self, group: int) -> str:
-        return digest(self.plan.identity, self.finalists[group].key)
+        taught = group == self.winner and self.distillation and self.distillation.kept
+        return digest(self.plan.identity, self.finalists[group].key, *["distilled"] * bool(taught))
 
     @property
     def key(self) -> str:
@@ -88,7 +92,7 @@ class Conclusion:
         return all(self._file(group, suffix).exists() for suffix in (".json", TALLY))
 
     def conclude(self, cluster: Cluster, display: Display) -> tuple[Result, Model]:
-        model, data = self._test(cluster, display)
+        model, blend, data = self._test(cluster, display)
         tested = {
             group: Tested.model_validate_json(self._file(group, ".json").read_bytes()) for group in self.finalists
         }
@@ -105,7 +109,7 @@ class Conclusion:
             scores, verdicts, found = nested_scores(rivals, winner.factors)
             Views(verdicts=verdicts).save(self.study.folder, winner.finalist)
             self._save_hits(self.winner, found)
-        summary = split_summary(plan, winner.window, self.juries[self.winner].evidence.scattered)
+        summary = split_summary(plan, blend.window, self.juries[self.winner].evidence.scattered)
         summary.test = sum(row.pixels for row in scores.classes)
         result = Result(
             name=plan.spec.name,
@@ -119,7 +123,9 @@ class Conclusion:
             test=scores,
             times_tested=max(count for group, count in times.items() if not plan.groups[group].repeat),
             final_fit=plan.spec.search.final_fit,
-            fitted_on=max(pixels_used(member.model, data.pixels.labels) for member in model.members),
+            fitted_on=max(pixels_used(member.model, data.pixels.labels) for member in blend.members),
+            distillation=self.distillation,
+            mapping_seconds=mapping_seconds(model, plan.scene, data.image),
             mapped=winner.mapped,
             split=summary,
             comparison=list(tested.values()) if len(plan.groups) > 1 else [],
@@ -135,8 +141,8 @@ class Conclusion:
         trials = [trial for trial in self.study.trials if not self.plan.groups[trial.group].split]
         return list(map(single, pareto_front(trials, objectives))) if len(objectives) > 1 else []
 
-    def _test(self, cluster: Cluster, display: Display) -> tuple[Model, TrainingSet]:
-        """Test each finalist that has not been. Return the model to register, and what it was fitted on."""
+    def _test(self, cluster: Cluster, display: Display) -> tuple[Model, Model, TrainingSet]:
+        """Test each finalist that has not been. Return the model to register, its blend, and what that fitted."""
         plan, nested = self.plan, self.plan.splits[0].nested
         groups = [group for group in self.finalists if group == self.winner or not self._is_tested(group)]
         display.say(f"Refitting and testing {'the winner' if len(groups) == 1 else f'{len(groups)} finalists'}.")
@@ -150,8 +156,10 @@ class Conclusion:
         work = [(self.finalists[group], sets[group]) for group in groups]
         for group, (model, seconds) in zip(groups, refits.refit(work), strict=True):
             if group == self.winner:
-                winner = model
-            if nested or not self._is_tested(group):
+                winner, self.distillation = distilled(self.juries[group], blend := model, sets[group], refits.cores)
+                model = winner
+            # A blend may have been tested as itself, and be distilled now, or the other way about.
+            if nested or not self._is_tested(group) or (group == self.winner and self.juries[group].weighs):
                 finalist = self.finalists[group]
                 tested, views, tally, found = assess(group, self.juries[group], finalist, model, seconds, refits.tester)
                 views.save(self.study.folder, finalist)
@@ -160,8 +168,9 @@ class Conclusion:
                 write_whole(self._file(group, ".json"), tested.model_dump_json().encode())
         if data is not sets[self.winner]:
             display.say("Refitting the winner on every label.")
-            ((winner, _),) = refits.refit([(self.finalists[self.winner], data)])
-        return winner, data
+            ((blend, _),) = refits.refit([(self.finalists[self.winner], data)])
+            winner, self.distillation = distilled(self.juries[self.winner], blend, data, refits.cores)
+        return winner, blend, data
 
     def _save_hits(self, group: int, found: np.ndarray) -> None:
         """Of a finalist that may be registered, for later versions to be compared with."""

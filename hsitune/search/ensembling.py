@@ -20,23 +20,21 @@ ROUNDS = 4  # of re-estimating the classes' shares
 
 
 def selected(
-    found: Sequence[np.ndarray], kinds: Sequence[Sequence[str]], costs: Sequence[float], evidence: Evidence
+    found: Sequence[np.ndarray], kinds: Sequence[Sequence[str]], evidence: Evidence
 ) -> tuple[list[int], Blend]:
     """The places of the members, the weightiest first, and their blend.
 
     It minimises the Brier score, plus that of errors which only other ground would show. Trials are taken to share
     those as far as their `kinds`, their stages' methods, are the same. So where many are as good, it spreads its bets.
-    The members' `costs` add up to 1 at most, unless the first's alone is more.
     """
     powers = [calibrating_power(each, evidence.truth) for each in found]
     errors = weighed_errors(found, powers, evidence).reshape(len(found), -1)
     # A mixture's score is a quadratic form in its weights.
     form = errors @ errors.T + UNSEEN * (np.array(kinds)[:, None] == np.array(kinds)).mean(-1)
-    picks, prices = np.zeros(len(found)), np.array(costs)
+    picks = np.zeros(len(found))
     for _ in range(STEPS):
-        room = np.count_nonzero(picks) < MOST_MEMBERS
-        within_means = (picks > 0) | (room & (prices + prices @ (picks > 0) <= 1)) | (not picks.any())
-        picks[np.argmin(np.where(within_means, 2 * form @ picks + np.diag(form), np.inf))] += 1
+        allowed = (picks > 0) | (np.count_nonzero(picks) < MOST_MEMBERS)
+        picks[np.argmin(np.where(allowed, 2 * form @ picks + np.diag(form), np.inf))] += 1
     members = np.argsort(-picks, kind="stable")[: np.count_nonzero(picks)].tolist()
     blend = Blend(tuple((picks[members] / STEPS).tolist()), tuple(powers[place] for place in members))
     return members, calibrated(blend, [found[place] for place in members], evidence.truth)

@@ -11,7 +11,6 @@ import numpy as np
 
 from hsitune.errors import UserError
 from hsitune.pipeline.blend import Blend
-from hsitune.search.auto.allowances import mapping_share
 from hsitune.search.auto.portfolio import earlier_settings
 from hsitune.search.ensembling import NEARLY, SHORTLIST, averaged, finding_every_class, missed, selected
 from hsitune.search.evidence import Evidence
@@ -99,7 +98,7 @@ class Jury:
     @property
     def weighs(self) -> bool:
         """Whether it blends trials by their merit."""
-        return self.plan.ensemble == "auto" and len(self._objectives) == 1 and not self.named
+        return isinstance(self.plan.ensemble, str) and len(self._objectives) == 1 and not self.named
 
     @cached_property
     def verdict(self) -> Verdict | None:
@@ -133,8 +132,7 @@ class Jury:
         if self.weighs:
             trials = _shortlist(sorted(trials, key=lambda trial: (trial.loss(without), trial.number)))
             found = [self.predictions(trial)[seen] for trial in trials]
-            costs = [mapping_share(trial, self.plan) for trial in trials]
-            places, blend = selected(found, [trial.methods for trial in trials], costs, evidence)
+            places, blend = selected(found, [trial.methods for trial in trials], evidence)
             members = [trials[place] for place in places]
             if self.plan.objective == "oa":
                 factors = finding_every_class(blend([found[place] for place in places]), evidence.truth)

@@ -33,7 +33,8 @@ class Refits:
         brief = sum(trial.seconds for trial in members) / folds < WORKER_START_SECONDS
         # On one machine a lone refit is fastest in this process, which has its imports, on every core.
         here = cluster.embedded and not request.gpu and (len(members) == 1 or brief)
-        local = Tasks(None, Request(min(cluster.cpus, MOST_THREADS)))
+        self.cores = min(cluster.cpus, MOST_THREADS) if cluster.embedded else 1  # that this process may take
+        local = Tasks(None, Request(self.cores))
         if not here:
             self.fitter = Tasks(cluster, request)
         elif uses_gpu and len(members) > 1:

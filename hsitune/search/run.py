@@ -72,6 +72,7 @@ def run(
             save_ledger(plan, folder)
             result, model, fit = search_on(home, study, cluster, tracker, display, trial, more)
             ray.close()
+            from hsitune.tracking.registry import Registry
             from hsitune.tracking.winners import key_of, register
 
             key = key_of(model, fit, folder)
@@ -85,6 +86,7 @@ def run(
             for path in study.store.glob("refit-*"):  # the winner's may serve again when the study is extended
                 if int(path.name.split("-")[1]) not in result.best.members:
                     path.unlink()
+    Registry(home).leave_shortcuts(plan.spec.name)
     return ShownResult.of(result, study.trials)
 
 

@@ -38,5 +38,5 @@ def second_opinion(data: TrainingSet, evidence: Evidence, widest: int, cache: Ca
         list(validation := Validation(params, data, "oa", Context(), cache))
         found.append(validation.probabilities)
     kinds = [[params[stage] for stage in STAGES] for params in runnable]
-    places, blend = selected(found, kinds, [0] * len(found), evidence)
+    places, blend = selected(found, kinds, evidence)
     return Opinion([runnable[place] for place in places], blend, blend(found[place] for place in places))

@@ -112,6 +112,14 @@ class Change(BaseModel):
     also_changed: list[str]  # of data, space, search settings and budget
 
 
+class Distillation(BaseModel):
+    """A small model that was taught the winning blend's map, checked against it on a sample of the scene."""
+
+    kept: bool  # whether it is the registered model
+    agreement: float  # the share of pixels that get the same class
+    loss: float  # of OA, as far as the blend's calibrated probabilities tell
+
+
 class Promotion(BaseModel):
     version: int
     alias: str  # champion, challenger, or empty
@@ -133,6 +141,8 @@ class Result(BaseModel):
     times_tested: int  # how many models this workspace has scored on this test set
     final_fit: str  # `all`: the registered model was refitted on every label after the test
     fitted_on: int | None = None  # the labelled pixels behind the registered model; unknown in format 1
+    distillation: Distillation | None = None
+    mapping_seconds: float | None = None  # that the scene should take on the machine that ran the search
     mapped: dict[int, float] = {}  # each class's share of the map
     split: SplitSummary
     model: str = ""  # models:/NAME/VERSION

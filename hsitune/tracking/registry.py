@@ -110,7 +110,7 @@ class Registry:
         """For every way to call its versions that lie in the workspace."""
         if not (state := database_state(self.workspace)):
             return
-        found = {}
+        found: dict[str, tuple[str, Path]] = {}
         for version in self.versions(name):
             if folder := self._own_files(version):
                 calls = [f"{name}/{version.number}", *(f"{name}@{alias}" for alias in version.aliases)]

@@ -32,23 +32,15 @@ def test_the_blend_joins_trials_that_err_apart_and_all_but_ignores_noise():
     rng = np.random.default_rng(0)
     truth = rng.integers(0, 3, 3000)
     found = [posteriors(rng.permutation(truth), rng), posteriors(truth, rng), posteriors(truth, rng)]
-    members, blend = selected(found, [["a"], ["b"], ["c"]], [0] * 3, points(truth))
+    members, blend = selected(found, [["a"], ["b"], ["c"]], points(truth))
     assert set(members[:2]) == {1, 2} and sum(blend.weights[:2]) > 0.95
     best = max((each.argmax(1) == truth).mean() for each in found)
     assert (blend([found[place] for place in members]).argmax(1) == truth).mean() > best + 0.07
 
 
-def test_the_blend_takes_no_more_members_than_it_has_time_to_map_with():
-    rng = np.random.default_rng(0)
-    truth = rng.integers(0, 3, 3000)
-    found = [posteriors(truth, rng, apart) for apart in (2.0, 1.9, 1.5, 1.5)]
-    assert sorted(selected(found, [["a"]] * 4, [0.4, 0.7, 0.3, 0.3], points(truth))[0]) == [0, 2, 3]
-    assert selected(found, [["a"]] * 4, [5, 0.7, 0.3, 0.3], points(truth))[0] == [0]
-
-
 def test_among_perfect_trials_each_kind_gets_a_like_weight():
     truth = np.arange(300) % 3
-    members, blend = selected([np.eye(3, dtype="f")[truth]] * 6, [["a"]] * 5 + [["b"]], [0] * 6, points(truth))
+    members, blend = selected([np.eye(3, dtype="f")[truth]] * 6, [["a"]] * 5 + [["b"]], points(truth))
     assert blend.weights[members.index(5)] == pytest.approx(0.5, abs=0.1)
 
 

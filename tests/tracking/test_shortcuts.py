@@ -1,7 +1,6 @@
 import subprocess
 import sys
 
-import hsitune
 from tests.tracking.field import WEAK
 
 LOAD = "import hsitune, sys; print(hsitune.load('field').origin, *{'mlflow', 'ray'} & set(sys.modules))"
@@ -10,7 +9,6 @@ LOAD = "import hsitune, sys; print(hsitune.load('field').origin, *{'mlflow', 'ra
 def test_a_name_needs_no_mlflow_until_the_registry_changes(field):
     field.run(WEAK)
     field.run()
-    hsitune.load("field")
     loaded = subprocess.run([sys.executable, "-c", LOAD], capture_output=True, text=True, check=True)
     assert loaded.stdout.split() == ["models:/field/2"]
     field.client.set_registered_model_alias("field", "champion", "1")

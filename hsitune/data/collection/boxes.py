@@ -21,6 +21,8 @@ def touching(boxes: np.ndarray) -> Iterator[list[int]]:
 
 def connected(count: int, links: np.ndarray) -> np.ndarray:
     """The group, from 0, of each of `count` things, some pairs of which are linked."""
+    if not len(links):  # as for one image, whose map need not wait for these imports
+        return np.arange(count)
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 

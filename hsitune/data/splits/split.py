@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy import ndimage
 
 from hsitune.data.image import Pixels
 from hsitune.data.labels import Labels, class_sizes
@@ -100,6 +99,8 @@ def digest(*parts: Pixels | np.ndarray | str) -> str:
 
 def fields(ids: np.ndarray) -> np.ndarray:
     """Number the groups of touching pixels of one class, from 1."""
+    from scipy import ndimage
+
     numbers = np.zeros(ids.shape, np.int32)
     total = 0
     for label in np.unique(ids[ids != 0]):

@@ -8,6 +8,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from hsitune.console import duration
 from hsitune.data.splits.unscored import unscored_text
 from hsitune.report.comparison import overlap_span, printed_tables
 from hsitune.report.front import pareto_table
@@ -98,6 +99,17 @@ def _label_lines(result: Result) -> list[tuple[str, str]]:
     return [("New labels", text), *lines]
 
 
+def _mapping_lines(result: Result) -> list[tuple[str, str]]:
+    sentences = [f"This scene should take about {duration(took)}." for took in [result.mapping_seconds] if took]
+    if taught := result.distillation:
+        check = f"agrees with the blend on {taught.agreement:.1%} of pixels, at an expected cost of "
+        check += f"{100 * taught.loss:.1f} points of OA"
+        kept = f"The model is a small one that learned the blend's map. It {check}. "
+        kept += "To register the blend itself, set search.ensemble=blend."
+        sentences.append(kept if taught.kept else f"The blend stays, as a faster copy lost too much: it {check}.")
+    return [("Mapping", " ".join(sentences))] * bool(sentences)
+
+
 def summary_lines(result: Result) -> list[tuple[str, str]]:
     best, split, counts, objective = result.best, result.split, result.trials, result.objectives[0]
     winner = f"trial {best.trial}: {describe(best.params)}"
@@ -141,6 +153,7 @@ def summary_lines(result: Result) -> list[tuple[str, str]]:
                 else ""
             ),
         ),
+        *_mapping_lines(result),
     ]
     if promotion := result.promotion:
         role = f"the {promotion.alias}" if promotion.alias else "not the champion"

@@ -21,7 +21,6 @@ from hsitune.methods import plugins
 from hsitune.methods.base import STAGES
 from hsitune.methods.parameters import Choice
 from hsitune.pipeline.pipeline import Params, Pipeline, stage_params
-from hsitune.search.auto.allowances import finishing_allowance
 from hsitune.search.auto.portfolio import FIRST_NETWORKS, first_try, fitted, starting_settings
 from hsitune.search.proposer import Sampler
 from hsitune.spec.affordable import MOST_IN_AUTO
@@ -37,6 +36,7 @@ AMPLE_SECONDS = 600  # of `search.time`, below which CPUs are better spent on ch
 MOST_FEATURES = 400  # in a stack; one of all bands costs as much as ten other trials
 GAIN = 0.002  # of the Brier score, below which a better trial is no progress
 PATIENCE, LEAST_PATIENCE = 0.25, 60.0  # with no progress: the share of `search.time`, and the seconds
+REFIT, LEAST_REFIT = 0.05, 30.0  # the same two, that a network's refit may take
 
 
 class Budget(Protocol):
@@ -188,7 +188,7 @@ class Strategy:
         pace = trial.seconds / (progress.step + 2)  # the first step also pays for starting up
         if pace * (progress.steps - progress.step) > self.budget.remaining:
             return f"It would have taken about {pace * progress.steps:.0f} s, which the search no longer had."
-        if (refit := pace * epochs * self._refit) > finishing_allowance(self.search.seconds):
+        if (refit := pace * epochs * self._refit) > max(LEAST_REFIT, REFIT * self.search.seconds):
             return f"Its refit would have taken about {refit:.0f} s. A longer search.time allows more."
         return None
 

@@ -1,0 +1,37 @@
+"""How long a model will take to map a scene on this machine."""
+
+import math
+import time
+from dataclasses import replace
+
+import numpy as np
+
+from hsitune.data.image import Image
+from hsitune.data.scene import Scene
+from hsitune.kernels.threads import threads_abreast
+from hsitune.pipeline.model import Model, Tile
+
+SIDE = 128  # of the piece that is timed
+ENOUGH = 0.1  # seconds that its pixels take, from which it goes no further
+
+
+def mapping_seconds(model: Model, scene: Scene, image: Image) -> float:
+    """From a piece of an image of that scene. Filters cost by a tile's area with its margins, and models by pixels."""
+    rows, columns = np.nonzero(image.valid)
+    centre = rows[len(rows) // 2], columns[len(rows) // 2]
+    piece = tuple(slice(max(0, middle - SIDE // 2), middle + SIDE // 2) for middle in centre)
+    image = Image(*(None if part is None else part[piece].copy() for part in (image.values, image.valid, image.lidar)))
+    whole, rank = Tile(*piece, image, image.valid, (0, 0)), image.valid.cumsum().reshape(image.valid.shape)
+
+    def seconds(pixels: int) -> float:
+        tile, start = replace(whole, wanted=image.valid & (rank <= pixels)), time.perf_counter()
+        model.classify(tile)
+        return time.perf_counter() - start
+
+    fixed, pixels = min(seconds(1), seconds(1)), min(64, rank.max())
+    while (more := seconds(pixels) - fixed) < ENOUGH and pixels < rank.max():
+        pixels = min(8 * pixels, rank.max())
+    side = model.tile_side(scene)
+    read = math.prod(length + (math.ceil(length / side) - 1) * (model.window - 1) for length in scene.size)
+    total = fixed * read / image.valid.size + max(0, more) * math.prod(scene.size) / pixels
+    return float(total / (min(threads_abreast(), len(model.windows(scene))) if model.threadsafe else 1))

@@ -1,0 +1,144 @@
+"""One small pipeline that has learned a blend's map, and makes it several times as fast (Hinton et al., 2015).
+
+It learns from the blend's probabilities all over the scene, so it has far more examples than there are labels.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+
+import numpy as np
+import torch
+from scipy.ndimage import maximum_filter
+from torch import Tensor, nn
+
+from hsitune.data.image import Image
+from hsitune.data.scene import Scene
+from hsitune.data.training_set import TrainingSet
+from hsitune.data.windows import is_large
+from hsitune.methods.base import Shape
+from hsitune.methods.classical.pixel_mlp import PixelMLP
+from hsitune.pipeline.blend import Blend
+from hsitune.pipeline.model import Model, Tile
+from hsitune.pipeline.pipeline import Params, Pipeline
+from hsitune.training.context import Context
+from hsitune.training.loop import Recipe, Training
+
+LESSONS, CHECKS = 40_000, 10_000  # pixels from anywhere
+NEAR, NEAR_LESSONS = (
+    5,
+    10_000,
+)  # the side of a square around each label, for rare classes, and pixels from those
+SIDE, LESSON_TILES, CHECK_TILES = 128, 48, 12  # of a large scene, which the blend does not classify whole
+COMPONENTS, RADIUS, WIDTH = 32, 30, 128
+STEPS = 1200
+RECIPE = Recipe(epochs=1, batch_size=256, lr=1e-2, schedule="cosine", warmup=0.03)
+LESSON, CHECK = 1, 2  # bits of a pixel's role
+
+
+@dataclass(frozen=True, eq=False)
+class Student:
+    model: Model
+    theirs: np.ndarray  # the blend's probabilities, on pixels that were drawn apart from the lessons
+    ours: np.ndarray  # its own there
+    forgot: bool  # whether it never gives a class that the blend gave in the lessons
+
+    @property
+    def agreement(self) -> float:
+        return float((self.ours.argmax(1) == self.theirs.argmax(1)).mean())
+
+    @property
+    def errors(self) -> float:
+        """The share of its map that is wrong, as far as the blend's calibrated probabilities tell."""
+        return 1 - float(self.theirs[np.arange(len(self.ours)), self.ours.argmax(1)].mean())
+
+    @property
+    def their_errors(self) -> float:
+        return 1 - float(self.theirs.max(1).mean())
+
+
+def distil(blend: Model, scene: Scene, data: TrainingSet, context: Context) -> Student | None:
+    """`data` is what the blend was fitted on. None if the scene is too bare to learn from and check."""
+    pipeline = _unfitted(blend, data.image)
+    if pipeline.reduce.problem(Shape(data.image.bands, len(blend.classes))):
+        return None
+    pipeline.reduce.fit(data.image, None, context)
+    pipeline.filter.fit(pipeline.reduce.apply(data.image))
+    roles, parts = [], []
+
+    def tiles() -> Iterator[Tile]:
+        for tile, role in _tiles(blend, scene, data, np.random.default_rng(context.seed)):
+            roles.append(role[tile.wanted])
+            yield tile
+
+    for tile, found in blend.classified(tiles()):
+        image = pipeline.reduce.apply(tile.image).sheetwise(pipeline.filter.apply)
+        parts.append((image.channels(*tile.pixels), found))
+    channels, targets = (np.concatenate(each) for each in zip(*parts, strict=True))
+    lessons, checks = (np.flatnonzero(np.concatenate(roles) & role) for role in (LESSON, CHECK))
+    if not (len(lessons) and len(checks)):
+        return None
+
+    spectra, lidar = np.split(channels[:, None], [image.bands], axis=-1)
+    column, mlp = Image.of(spectra, lidar if lidar.size else None), pipeline.model
+    assert isinstance(mlp, PixelMLP)
+    mlp.fit_inputs(column, len(blend.classes))
+    features = mlp.inputs(column)[:, 0]
+    _teach(mlp, features[lessons], targets[lessons], context)
+    ours = mlp.probabilities(features)
+    forgot = len(np.setdiff1d(targets[lessons].argmax(1), ours.argmax(1))) > 0
+    model = replace(blend, members=[pipeline], blend=Blend((1.0,), (1.0,)))
+    return Student(model, targets[checks], ours[checks], forgot)
+
+
+def _unfitted(blend: Model, image: Image) -> Pipeline:
+    """It looks no further than the blend, and takes LiDAR only if that does."""
+    params: Params = {"reduce": "mixed", "reduce.n_bands": min(COMPONENTS, 3 * image.bands // 2)}
+    if radius := min(RADIUS, blend.window // 2):
+        params |= {"filter": "multiscale", "filter.radius": radius}
+    params |= {"model": "pixel_mlp", "model.width": WIDTH, "model.scaling": "root"}
+    return Pipeline.of(params | {"model.sources": "all" if blend.sensor.lidar else "hsi"})
+
+
+def _tiles(
+    blend: Model, scene: Scene, data: TrainingSet, rng: np.random.Generator
+) -> Iterator[tuple[Tile, np.ndarray]]:
+    """Each with its pixels' roles. A large scene is checked on other tiles than those of the lessons, if it has any."""
+    near = np.zeros(data.image.valid.shape, bool)
+    near[data.pixels.rows, data.pixels.columns] = True
+    near = maximum_filter(near, NEAR) & data.image.valid
+    near[near] = rng.random(count := np.count_nonzero(near)) * count < NEAR_LESSONS
+    roles, large = np.zeros(scene.size, np.uint8), is_large(scene, blend.sensor)
+    windows = blend.windows(scene, side=(side := SIDE if large else None))
+    order = rng.permutation(len(windows))
+    for role, pixels, places in ((LESSON, LESSONS, order[:LESSON_TILES]), (CHECK, CHECKS, order[-CHECK_TILES:])):
+        parts = [roles[windows[place]] for place in (places if large else order)]
+        share = pixels / sum(part.size for part in parts)
+        for part in parts:
+            part[rng.random(part.shape) < share] |= role
+    packed = []
+    if large:  # its labels' surroundings lie side by side in an image of their own
+        packed = [(Tile(slice(None), slice(None), data.image, near, (0, 0)), near * np.uint8(LESSON))]
+    else:
+        roles[near] |= LESSON
+    return chain(packed, ((tile, roles[tile.rows, tile.columns]) for tile in blend.tiles(scene, roles > 0, side)))
+
+
+def _teach(mlp: PixelMLP, features: np.ndarray, targets: np.ndarray, context: Context) -> None:
+    """A class is shown by the root of its share, so that rare ones are learned too."""
+    weights = np.bincount(likeliest := targets.argmax(1))[likeliest] ** -0.5
+    shown = np.random.default_rng(context.seed).choice(
+        len(weights), STEPS * RECIPE.batch_size, p=weights / weights.sum()
+    )
+    order, inputs, outputs = map(torch.from_numpy, (shown, features, targets))
+    torch.manual_seed(context.seed)
+    layers = nn.Linear(features.shape[1], mlp.width), nn.Linear(mlp.width, targets.shape[1])
+    network = nn.Sequential(layers[0], nn.ReLU(), layers[1])
+
+    def loss(batch: Tensor) -> Tensor:
+        return nn.functional.cross_entropy(network(inputs[order[batch]]), outputs[order[batch]])
+
+    list(Training(network, loss, len(order), RECIPE, context))
+    mlp.hidden_, mlp.weights_ = (layer.weight.detach().numpy().T.copy() for layer in layers)
+    mlp.biases_, mlp.intercepts_ = (layer.bias.detach().numpy() for layer in layers)
+    mlp.seen_ = np.arange(targets.shape[1])
