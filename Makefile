@@ -42,8 +42,7 @@ docs: install
 bench: install
 	$(BIN)/python -m benchmarks.network_steps
 	$(BIN)/python -m benchmarks.mapping
-	$(BIN)/hsitune run auto --workspace hsitune-runs
-	$(BIN)/python -m benchmarks.auto_mapping auto hsitune-runs
+	$(BIN)/python -m benchmarks.predict
 	$(BIN)/python -m benchmarks.search startup
 	$(BIN)/python -m benchmarks.search cheap
 	$(BIN)/python -m benchmarks.search to95

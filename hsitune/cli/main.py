@@ -41,9 +41,15 @@ def _options(
     """Typer takes the options that come before a command from here."""
 
 
+def _skip_last_collection() -> None:
+    """It takes a second. But Triton, which torch's optimizers import, would print every object that is left."""
+    if "triton" not in sys.modules:
+        gc.freeze()
+
+
 def main() -> None:
     gc.set_threshold(100_000)  # at the default of 700, collecting takes a third of the time that imports do
-    atexit.register(gc.freeze)  # and the last collection would take a second
+    atexit.register(_skip_last_collection)
     keep_freed_memory()
     if isinstance(sys.stdout, io.TextIOWrapper):  # a class's name may lie outside the locale; stderr already copes
         sys.stdout.reconfigure(errors="replace")

@@ -5,12 +5,14 @@ It learns from the blend's probabilities all over the scene, so it has far more 
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 
 import numpy as np
 import torch
 from scipy.ndimage import maximum_filter
-from torch import Tensor, nn
+from torch import nn
+from torch.optim.adam import adam
 
 from hsitune.data.image import Image
 from hsitune.data.scene import Scene
@@ -22,7 +24,7 @@ from hsitune.pipeline.blend import Blend
 from hsitune.pipeline.model import Model, Tile
 from hsitune.pipeline.pipeline import Params, Pipeline
 from hsitune.training.context import Context
-from hsitune.training.loop import Recipe, Training
+from hsitune.training.loop import Recipe
 
 LESSONS, CHECKS = 40_000, 10_000  # pixels from anywhere
 NEAR, NEAR_LESSONS = (
@@ -84,7 +86,7 @@ def distil(blend: Model, scene: Scene, data: TrainingSet, context: Context) -> S
     assert isinstance(mlp, PixelMLP)
     mlp.fit_inputs(column, len(blend.classes))
     features = mlp.inputs(column)[:, 0]
-    _teach(mlp, features[lessons], targets[lessons], context)
+    _teach(mlp, features[lessons], targets[lessons], context.seed)
     ours = mlp.probabilities(features)
     forgot = len(np.setdiff1d(targets[lessons].argmax(1), ours.argmax(1))) > 0
     model = replace(blend, members=[pipeline], blend=Blend((1.0,), (1.0,)))
@@ -124,21 +126,23 @@ def _tiles(
     return chain(packed, ((tile, roles[tile.rows, tile.columns]) for tile in blend.tiles(scene, roles > 0, side)))
 
 
-def _teach(mlp: PixelMLP, features: np.ndarray, targets: np.ndarray, context: Context) -> None:
-    """A class is shown by the root of its share, so that rare ones are learned too."""
-    weights = np.bincount(likeliest := targets.argmax(1))[likeliest] ** -0.5
-    shown = np.random.default_rng(context.seed).choice(
-        len(weights), STEPS * RECIPE.batch_size, p=weights / weights.sum()
-    )
-    order, inputs, outputs = map(torch.from_numpy, (shown, features, targets))
-    torch.manual_seed(context.seed)
+def _teach(mlp: PixelMLP, features: np.ndarray, targets: np.ndarray, seed: int) -> None:
+    """A class is shown by the root of its share, so that rare ones are learned too.
+
+    Adam is called as a function: torch's optimizer classes import its compiler, which takes longer than all of this.
+    """
+    odds = np.bincount(likeliest := targets.argmax(1))[likeliest] ** -0.5
+    batches = np.random.default_rng(seed).choice(len(odds), (STEPS, RECIPE.batch_size), p=odds / odds.sum())
+    torch.manual_seed(seed)
     layers = nn.Linear(features.shape[1], mlp.width), nn.Linear(mlp.width, targets.shape[1])
-    network = nn.Sequential(layers[0], nn.ReLU(), layers[1])
-
-    def loss(batch: Tensor) -> Tensor:
-        return nn.functional.cross_entropy(network(inputs[order[batch]]), outputs[order[batch]])
-
-    list(Training(network, loss, len(order), RECIPE, context))
+    weights = list((network := nn.Sequential(layers[0], nn.ReLU(), layers[1])).parameters())
+    means, squares = ([torch.zeros_like(weight) for weight in weights] for _ in range(2))
+    counts = [torch.zeros(()) for _ in weights]
+    update = partial(adam, beta1=0.9, beta2=0.999, eps=1e-8, weight_decay=0, amsgrad=False, maximize=False, fused=True)
+    for step, batch in enumerate(batches):
+        loss = nn.functional.cross_entropy(network(torch.from_numpy(features[batch])), torch.from_numpy(targets[batch]))
+        gradients = list(torch.autograd.grad(loss, weights))
+        update([*weights], gradients, means, squares, [], counts, lr=RECIPE.rate(step, STEPS))
     mlp.hidden_, mlp.weights_ = (layer.weight.detach().numpy().T.copy() for layer in layers)
     mlp.biases_, mlp.intercepts_ = (layer.bias.detach().numpy() for layer in layers)
     mlp.seen_ = np.arange(targets.shape[1])
