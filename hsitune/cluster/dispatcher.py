@@ -24,7 +24,7 @@ class Search(Protocol):
     slots: int  # this and `gpus` are set as the cluster changes
     gpus: float
     wants_gpu: bool
-    running: dict[int, Trial]  # by number, from `next_trial` until they end
+    running: dict[int, Trial]  # by number, from `next_trial` until they end or pause
 
     @property
     def has_work(self) -> bool: ...
@@ -135,9 +135,9 @@ class Dispatcher:
         if attempt.order.request.gpu and report.card_problem not in self.card_problems:
             self._note_card(trial, report.card_problem)
         self.search.report(trial, report)
-        if trial.state != "running":
+        if not (goes_on := trial.state == "running" and not report.paused):
             self.busy[attempt.slot] -= 1
-        return trial.state == "running"
+        return goes_on
 
     def _note_card(self, trial: Trial, problem: str) -> None:
         """While no card has worked, networks may have any CPU, and not only those beside a card."""

@@ -41,6 +41,7 @@ class Report:
     reason: str = ""
     device: str = "cpu"  # or the card's name
     card_problem: str = ""  # why it is not on the GPU that it holds
+    paused: bool = False  # its checkpoint is in the store, and the worker is free
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,7 @@ class Order:
     seconds: float = math.inf  # that are left of the search
     must_score: bool = False  # its first step runs whatever the time, as its group has no score yet
     may_win: bool = False  # even if it is cut short, as its group has no complete trial yet
+    until: float = math.inf  # the step after which it pauses
 
 
 @dataclass(frozen=True)
@@ -84,8 +86,12 @@ def run_trial(job: Job, order: Order) -> Iterator[Report]:
     progress, where = Progress(), {"node": ray.get_runtime_context().get_node_id()}
     deadline = time.monotonic() + order.seconds
 
-    def report(state: State = "running", reason: str = "") -> Report:
-        return Report(progress, state=state, reason=reason, **where)
+    def report(state: State = "running", reason: str = "", paused: bool = False) -> Report:
+        return Report(progress, state=state, reason=reason, paused=paused, **where)
+
+    def save() -> None:
+        torch.save(validation.snapshot(), buffer := io.BytesIO())
+        job.store.put(checkpoint, buffer.getvalue())
 
     def keep(probabilities: np.ndarray) -> None:
         job.store.put(f"predictions-{order.number}", probabilities.astype("<f2").tobytes())
@@ -101,17 +107,24 @@ def run_trial(job: Job, order: Order) -> Iterator[Report]:
         checkpoint, saved = f"checkpoint-{order.number}", time.monotonic()
         if validation.progress.steps > 1 and (content := job.store.get(checkpoint)):
             validation.restore(torch.load(io.BytesIO(content), "cpu", weights_only=True))
+            progress = validation.progress
+            if progress.step >= order.until:  # the driver or the worker was lost just as it paused
+                yield report(paused=True)
+                return
         for progress in validation:
             context.deadline = deadline
             if progress.step == progress.steps:
                 break
             if time.monotonic() - saved > CHECKPOINT_SECONDS:
-                torch.save(validation.snapshot(), buffer := io.BytesIO())
-                job.store.put(checkpoint, buffer.getvalue())
+                save()
                 saved = time.monotonic()
             if order.may_win and validation.data.nested:
                 keep(validation.latest)
             yield report()
+            if progress.step >= order.until:  # only now, as most trials are stopped on that report
+                save()
+                yield report(paused=True)
+                return
         keep(validation.probabilities)
         yield report("complete")
     except OutOfTime:

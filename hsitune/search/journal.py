@@ -86,8 +86,11 @@ class Study:
         self._optuna.add_trial(template)  # one write, where `ask` would take one for each parameter
         self.trials.append(trial)
 
-    def end(self, trial: Trial) -> None:
+    def save(self, trial: Trial) -> None:
         optuna.Trial(self._optuna, trial.number).set_user_attr("trial", trial.model_dump(mode="json"))
+
+    def end(self, trial: Trial) -> None:
+        self.save(trial)
         values = trial.objectives(list(self.plan.spec.search.objective)) if trial.state == "complete" else None
         self._optuna.tell(trial.number, values, STATES[trial.state])
 

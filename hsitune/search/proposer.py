@@ -4,7 +4,7 @@ import copy
 import json
 import random
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from typing import Any, Protocol
 
@@ -40,6 +40,10 @@ def _suggest(trial: optuna.Trial, name: str, domain: Domain) -> Any:
     if domain.whole:
         return trial.suggest_int(name, int(domain.low), int(domain.high), step=int(domain.step or 1), log=domain.log)
     return round(trial.suggest_float(name, domain.low, domain.high, step=domain.step, log=domain.log), 12)
+
+
+def suggested(space: Space, trial: optuna.Trial) -> Setting:
+    return space.walk(lambda name, domain, _: _suggest(trial, name, domain))
 
 
 def distributions(space: Space, trial: Trial) -> tuple[dict[str, Any], dict[str, BaseDistribution]]:
@@ -79,15 +83,21 @@ class Sampler:
         seed: int,
         defaults: bool = True,
         first: Iterable[Setting] = (),
+        glimpse: Callable[[Trial], Trial | None] | None = None,
     ) -> None:
-        """It begins with the `first` settings, and then with `defaults` tries each method at its defaults."""
+        """It begins with the `first` settings, and then with `defaults` tries each method at its defaults.
+
+        `glimpse` gives what stands in for a trial, for as long as only its beginning may be known.
+        """
+        self._glimpse = glimpse
+        self._glimpses: dict[int, Trial] = {}
         self.space, self.sampler, self.objectives, self.seed = space, sampler, objectives, seed
         self._tried: set[str] = set()
         self._seen = 0
         self._unranked: list[Trial] = []  # not yet both ended and visible
         self._best: list[Trial] = []  # of the rest, the best last
         self._worst: list[float] = []  # by objective
-        self._frozen: dict[tuple[int, bool], FrozenTrial] = {}
+        self._frozen: dict[tuple[int, bool, bool], FrozenTrial] = {}
         self._starts = chain(first, space.starts(random.Random(seed)) if defaults else ())
         self._grid = space.grid()
 
@@ -107,12 +117,18 @@ class Sampler:
 
     def _rank(self, visible: int) -> None:
         """Take in each trial once, so that a proposal costs as much late in a search as early."""
-        known = {trial.number: trial for trial in self._unranked if trial.number < visible and trial.state != "running"}
+        shown = [trial for trial in self._unranked if trial.number < visible]
+        self._glimpses = {each.number: each for each in map(self._glimpse, shown) if each} if self._glimpse else {}
+        known = {each.number: each for each in shown if each.state != "running" and each.number not in self._glimpses}
         self._unranked = [trial for trial in self._unranked if trial.number not in known]
         if scored := [trial for trial in known.values() if trial.scores]:
-            self._best = sorted(self._best + scored, key=lambda trial: trial.rank(self.objectives))[-BEST:]
-            rows = [trial.objectives(self.objectives) for trial in scored] + [self._worst] * bool(self._worst)
-            self._worst = [min(values) for values in zip(*rows, strict=True)]
+            self._best, self._worst = self._with(scored)
+
+    def _with(self, scored: list[Trial]) -> tuple[list[Trial], list[float]]:
+        """The best trials and the worst values, were these among them."""
+        rows = [trial.objectives(self.objectives) for trial in scored] + [self._worst] * bool(self._worst)
+        best = sorted(self._best + scored, key=lambda trial: trial.rank(self.objectives))[-BEST:]
+        return best, [min(values) for values in zip(*rows, strict=True)]
 
     def _candidates(self, trials: list[Trial], visible: int, cpu_only: bool) -> Iterator[Setting]:
         rng = random.Random(f"{self.seed} {len(trials)}")
@@ -128,22 +144,24 @@ class Sampler:
     def _ask(self, trials: list[Trial], visible: int, seed: int) -> Iterator[Setting]:
         sampler: BaseSampler = RandomSampler(seed)
         history: list[Trial] = []
-        if self.learns(len(trials)) and len(self._best) > 1:
-            history = list({trial.number: trial for trial in self._best + trials[-LATEST:]}.values())
+        best, worst = self._with(list(self._glimpses.values()))
+        if self.learns(len(trials)) and len(best) > 1:
+            history = list(
+                {each.number: self._glimpses.get(each.number, each) for each in best + trials[-LATEST:]}.values()
+            )
             sampler = TPESampler(seed=seed, n_startup_trials=0, multivariate=True, group=True)
             if self.sampler == "gp":
                 sampler = GPSampler(seed=seed, n_startup_trials=0, warn_independent_sampling=False)
         study = optuna.create_study(sampler=sampler, directions=["maximize"] * len(self.objectives))
-        study.add_trials(self._as_optuna(trial, trial.number < visible, self._worst) for trial in history)
+        study.add_trials(self._as_optuna(trial, trial.number < visible, worst) for trial in history)
         for _ in range(ASKS):
-            asked = study.ask()
-            yield self.space.walk(lambda name, domain, _, asked=asked: _suggest(asked, name, domain))  # type: ignore[misc]
+            yield suggested(self.space, study.ask())
 
     def _as_optuna(self, trial: Trial, visible: bool, worst: list[float]) -> FrozenTrial:
         """A pruned trial counts at the score that it reached, and a failed one as the worst."""
         ended = visible and trial.state != "running"
-        if (trial.number, ended) in self._frozen:
-            return self._frozen[trial.number, ended]
+        if (key := (trial.number, ended, trial.number in self._glimpses)) in self._frozen:
+            return self._frozen[key]
         params, domains = distributions(self.space, trial)
         values = worst if ended else None
         if ended and trial.scores:
@@ -153,5 +171,5 @@ class Sampler:
         frozen = optuna.create_trial(state=state, params=params, distributions=domains, values=values)
         frozen.__class__ = _Past
         if trial.scores or not ended:
-            self._frozen[trial.number, ended] = frozen
+            self._frozen[key] = frozen
         return frozen

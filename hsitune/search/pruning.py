@@ -1,5 +1,6 @@
 """Stopping poor trials early, from what the study has stored, so that it survives a restart."""
 
+from collections.abc import Container
 from statistics import median
 from typing import Protocol
 
@@ -30,14 +31,19 @@ class MedianPruner:
     Peers have a like schedule and, where costs are objectives too, cost no more.
     """
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, halved: Container[int] = ()) -> None:
+        """Trials whose numbers are in `halved` are judged otherwise, and are no peers."""
         self.costs = [name for name in plan.spec.search.objective if name in COSTS]
         folds, self.nested = len(plan.splits[0].folds), plan.splits[0].nested
         models = [option.method for block in plan.space.blocks for option in block.options["model"]]
-        self.compares = (folds > 1 and not self.nested) or any("epochs" in model.parameters for model in models)
+        stepwise = (folds > 1 and not self.nested) or any("epochs" in model.parameters for model in models)
+        self.compares = stepwise and plan.spec.search.early_stopping != "none"
+        self.halved = halved
         self._timetables: dict[int, object] = {}
 
     def reason_to_stop(self, trial: Trial, others: list[Trial], visible: int) -> str | None:
+        if not self.compares:
+            return None
         if self.nested and "model.epochs" not in trial.params:
             return None  # the survivors would owe their place to folds that they are then scored on
         step = trial.progress.step
@@ -58,6 +64,7 @@ class MedianPruner:
     def _peers(self, trial: Trial, other: Trial) -> bool:
         return (
             other is not trial
+            and other.number not in self.halved
             and 1 / LIKE <= other.progress.steps / trial.progress.steps <= LIKE
             and self._timetable(other) == self._timetable(trial)
             and all(other.progress.costs[name] <= trial.progress.costs[name] for name in self.costs)

@@ -183,6 +183,10 @@ class SearchSpec(Section):
     objective: Annotated[list[Objective], Listed, Field(min_length=1)] = ["oa"]
     """A score to raise, and any costs to lower."""
     sampler: Annotated[Literal["tpe", "gp", "random", "grid"], Lower] = "tpe"
+    early_stopping: Annotated[Literal["halving", "median", "none"], Lower] = "halving"
+    """halving pauses networks and resumes the best. `space: auto` has its own rule."""
+    reproducible: bool = True
+    """With no time limit, workers wait so that every run proposes the same trials. false keeps them busy."""
     seed: Seed = 0
     portfolio: str | None = None
     """A JSON file of the settings that `space: auto` starts from, in place of its own."""

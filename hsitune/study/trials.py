@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
@@ -11,6 +11,14 @@ from hsitune.pipeline.pipeline import Pipeline
 from hsitune.pipeline.validation import COSTS, Progress
 
 State = Literal["running", "complete", "pruned", "failed"]
+
+
+class Heat(NamedTuple):
+    """Successive trials of a group, whose networks compete to be trained to the end."""
+
+    first: int  # its place among the group's trials
+    size: int
+    finalists: int  # at the least
 
 
 class Trial(BaseModel):
@@ -27,6 +35,7 @@ class Trial(BaseModel):
     seconds: float = 0.0
     clock: float = 0.0  # seconds of searching when it ended
     blind: int | None = None  # if scores steered its proposal: the one fold whose scores did not
+    heat: Heat | None = None
 
     @property
     def scores(self) -> dict[str, float]:
