@@ -1,4 +1,5 @@
 PYTHON ?= python3
+SUITE ?= ../shared/suite
 BIN := .venv/bin
 
 SEARCHES := tests/cluster tests/search tests/tracking
@@ -41,7 +42,7 @@ docs: install
 # About 25 minutes, on an idle machine. docs/benchmarks.md says what each measures.
 bench: install
 	$(BIN)/python -m benchmarks.network_steps
-	$(BIN)/python -m benchmarks.mapping
+	$(BIN)/python -m benchmarks.mapping $(SUITE)
 	$(BIN)/python -m benchmarks.predict
 	$(BIN)/python -m benchmarks.search startup
 	$(BIN)/python -m benchmarks.search cheap

@@ -1,60 +1,67 @@
-"""Mapping a scene with AMamNet against a plain batched loop over its patches: `python -m benchmarks.mapping`."""
+"""The accuracy and mapping speed of `fcn` against AMamNet's, on a suite: `python -m benchmarks.mapping FOLDER`.
+
+Both train on a scene's points with one reducer, window and recipe. The FCN maps the whole scene. AMamNet, whose time
+goes with the count of patches, maps only the pixels that are scored. Both times include the reducer's share.
+"""
 
 import argparse
+import math
+from pathlib import Path
 
 import numpy as np
 import torch
-from torch import nn
-from torch.nn import functional as F
 
+from benchmarks.suite.tasks import Task, tasks
 from benchmarks.timing import seconds
 from hsitune.data.image import Image, Pixels
 from hsitune.kernels.memory import keep_freed_memory
 from hsitune.methods.networks.amamnet import AMamNet
+from hsitune.methods.networks.base import Network
+from hsitune.methods.networks.fcn import FCN
+from hsitune.methods.reducers.mnf import MNF
 from hsitune.training.context import Context
-from tests.methods.networks.plain_amamnet import PlainAMamNet
+
+BANDS, PATCHES_SEEN, SCORED, TIMED = 20, 9600, 2000, 512
+# That of `classifiers_laptop`.
+RECIPE = {"scaling": "standard", "patch": 9, "batch_size": 32, "lr": 3e-3, "weight_decay": 1e-4, "schedule": "cosine"}
+RECIPE |= {"warmup": 0.1, "augment": True, "label_smoothing": 0.1}
 
 
-@torch.inference_mode()
-def plain_map(network: nn.Module, values: np.ndarray, patch: int, batch: int) -> np.ndarray:
-    before, after = patch // 2, (patch - 1) // 2
-    padded = F.pad(torch.from_numpy(values), (0, 0, before, after, before, after))
-    windows, pixels = padded.unfold(0, patch, 1).unfold(1, patch, 1), torch.arange(values.shape[0] * values.shape[1])
-    logits = [network(windows[part // values.shape[1], part % values.shape[1]]) for part in pixels.split(batch)]
-    return torch.cat(logits).softmax(1).numpy()
+def measure(task: Task, method: type[Network]) -> tuple[float, float]:
+    """The OA in percent, on a fixed sample of the scored pixels, and the seconds that a pixel of the map takes."""
+    cube, given, scored = task.cube, Pixels.of(task.given), Pixels.of(task.scored)
+    scored = scored[np.random.default_rng(0).permutation(len(scored))[:SCORED]]
+    image, classes = Image(np.nan_to_num(cube), np.isfinite(cube[..., 0])), np.unique(given.labels)
+    reducer, model = MNF(n_bands=BANDS), method(**RECIPE, epochs=math.ceil(PATCHES_SEEN / len(given)))
+    reducer.fit(image, None, Context())
+    list(model.fit(reduced := reducer.apply(image), given.indexed(classes), len(classes), Context()))
+    found = classes[model.predict(reduced, scored.rows, scored.columns).argmax(1)]
+    rows, columns = image.sample(None if method is FCN else TIMED)
+    reducing, mapping = seconds(lambda: reducer.apply(image), lambda: model.predict(reduced, rows, columns), repeats=2)
+    return 100 * np.mean(found == scored.labels), reducing / image.valid.sum() + mapping / len(rows)
 
 
-def compare(side: int, bands: int, patch: int, batch: int) -> list[float]:
-    """On a generated scene, with one briefly trained network, whose two maps must agree away from the edge."""
-    rng = np.random.default_rng(0)
-    image, model = Image.of(rng.random((side, side, bands))), AMamNet(patch=patch, epochs=1)
-    list(model.fit(image, Pixels(*rng.integers([[side], [side], [16]], size=(3, 32))), 16, Context()))
-    plain, maps = PlainAMamNet(bands, 16, patch).eval(), {}
-    plain.load_state_dict(model.module.state_dict())
-    rows, columns = np.indices((side, side)).reshape(2, -1)
-    times = seconds(
-        lambda: maps.update(plain=plain_map(plain, model.inputs(image), patch, batch)),
-        lambda: maps.update(ours=model.predict(image, rows, columns)),
-        repeats=1,
-    )
-    inner = (np.minimum(rows, columns) >= patch // 2) & (np.maximum(rows, columns) < side - patch // 2)
-    np.testing.assert_allclose(maps["ours"][inner], maps["plain"][inner], atol=1e-4)
-    return times
+def row(name: str, results: np.ndarray) -> str:
+    (slow_oa, slow), (fast_oa, fast) = results
+    return f"| {name} | {slow_oa:.1f} | {fast_oa:.1f} | {1 / slow:,.0f} | {1 / fast:,.0f} | {slow / fast:.0f}x |"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("shapes", nargs="*", default=["20,9", "200,8"], help="each as BANDS,PATCH")
-    parser.add_argument("--side", type=int, default=32, help="of the scene, in pixels")
-    parser.add_argument("--batch", type=int, default=64, help="of the plain loop")
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--draw", type=int, default=0)
     options = parser.parse_args()
-    keep_freed_memory()  # as a trial's worker does; both sides gain
+    if not (chosen := tasks(options.folder, [options.draw], ("points",))):
+        print(f"Skipped: {options.folder} holds no scene of a suite with that draw (see docs/suite.md).")
+        return
+    keep_freed_memory()  # as the `hsitune` command does
     torch.set_num_threads(1)
-    print("| Bands | Patch | Plain, pixels/s | hsitune, pixels/s | Gain |\n|---|---|---|---|---|")
-    for shape in options.shapes:
-        bands, patch = map(int, shape.split(","))
-        plain, ours = (options.side**2 / taken for taken in compare(options.side, bands, patch, options.batch))
-        print(f"| {bands} | {patch} | {plain:.0f} | {ours:.0f} | {ours / plain:.1f}x |")
+    print("| Scene | AMamNet, OA | FCN, OA | AMamNet, pixels/s | FCN, pixels/s | Gain |\n" + "|---" * 6 + "|")
+    results = []
+    for task in chosen:
+        results.append(np.array([measure(task, method) for method in (AMamNet, FCN)]))
+        print(row(f"`{task.scene}`", results[-1]), flush=True)
+    print(row("Mean", np.mean(results, 0)))
 
 
 if __name__ == "__main__":

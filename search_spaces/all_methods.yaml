@@ -66,6 +66,7 @@ space:
     s2mamba: auto
     cnn: auto
     lstm: auto
+    fcn: auto
     hslinet: auto
     two_branch: auto
     endnet: auto

@@ -9,13 +9,20 @@ class Patches:
     """Cuts N × channels × side × side patches. For an even side the labelled pixel sits at index side / 2.
 
     Where a patch covers no-data or leaves its sheet it mirrors its own other side, and failing that repeats its
-    labelled pixel. So every valid pixel can be classified at every patch size, from its own window alone.
+    labelled pixel. So every valid pixel can be classified at every patch size, from its own window alone. Unless
+    it `mirrors`, those places hold NaN instead.
     """
 
     def __init__(
-        self, values: np.ndarray, valid: np.ndarray, side: int, device: str = "cpu", sheets: np.ndarray | None = None
+        self,
+        values: np.ndarray,
+        valid: np.ndarray,
+        side: int,
+        device: str = "cpu",
+        sheets: np.ndarray | None = None,
+        mirrors: bool = True,
     ) -> None:
-        self.side = side
+        self.side, self.mirrors = side, mirrors
         self.sheets = None if sheets is None else torch.from_numpy(sheets.astype(np.int32).ravel()).to(device)
         # torch warns of a read-only array, such as the image that workers share.
         self.values = torch.from_numpy(np.require(values, requirements=["C", "W"])).flatten(0, 1).to(device)
@@ -36,8 +43,9 @@ class Patches:
         centres = index[corners + self.side // 2 * (self.index.shape[1] + 1)][:, None, None]
         if self.sheets is not None:
             sources = torch.where(self.sheets[sources] == self.sheets[centres], sources, -1)
-        for axis in (1, 2):
+        for axis in (1, 2) if self.mirrors else ():
             sources = torch.where(sources < 0, sources.flip(axis), sources)
-        sources = torch.where(sources < 0, centres, sources)
-        pixels = self.values.index_select(0, sources.view(-1))
+        pixels = self.values.index_select(0, torch.where(sources < 0, centres, sources).view(-1))
+        if not self.mirrors:
+            pixels.masked_fill_(sources.view(-1, 1) < 0, torch.nan)
         return pixels.view(len(corners), self.side, self.side, -1).permute(0, 3, 1, 2)

@@ -28,6 +28,7 @@ class Network(Classifier):
 
     uses_gpu = costly = True
     min_patch: ClassVar[int] = 1
+    mirrors: ClassVar[bool] = True  # over the no-data in a patch, which is otherwise NaN
     usual_lidar: ClassVar[int] = 0  # the LiDAR channels that create_network assumes
 
     patch: int = param(9, "side of the square of pixels around the one classified", low=1, high=65)
@@ -122,7 +123,8 @@ class Network(Classifier):
     def _patches(self, image: Image) -> Patches:
         """Kept for the last image, which validation asks for after every epoch."""
         if self._cut is None or self._cut[0] is not image:
-            self._cut = image, Patches(self.inputs(image), image.valid, self.patch, self.device, image.sheets)
+            patches = Patches(self.inputs(image), image.valid, self.patch, self.device, image.sheets, self.mirrors)
+            self._cut = image, patches
         return self._cut[1]
 
     def batches(self, image: Image, rows: np.ndarray, columns: np.ndarray) -> Iterator[Tensor]:

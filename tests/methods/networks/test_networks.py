@@ -26,7 +26,7 @@ PUBLISHED = {
     "hsimamba": (200, 7, 6_074_272),
     "s2mamba": (200, 7, 118_632),
 }
-NAMES = [*PUBLISHED, "cnn", "lstm"]
+NAMES = [*PUBLISHED, "cnn", "lstm", "fcn"]
 SMALL = {"hit": {"early_depth": 2, "depth": 2, "width": 64}, "hslinet": {"width": 32, "scale_matrices": True}}
 
 
