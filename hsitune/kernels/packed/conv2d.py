@@ -30,7 +30,9 @@ OF_TAPS = np.kron(_OF_TAPS, _OF_TAPS).T.copy()
 def conv2d(maps: Tensor, weight: Tensor) -> Tensor:
     """`weight` is outputs × inputs × 3 × 3."""
     outputs, inputs = weight.shape[:2]
-    taps = F.pad(weight.permute(2, 3, 0, 1), (0, -inputs % ROWS, 0, -outputs % ROWS))  # to whole blocks of sums
+    taps = weight.permute(2, 3, 0, 1)
+    if inputs % ROWS or outputs % ROWS:
+        taps = F.pad(taps, (0, -inputs % ROWS, 0, -outputs % ROWS))  # to whole blocks of sums
     weights = linear(taps.reshape(9, -1, LANES), torch.from_numpy(OF_TAPS))
     return _Conv2d.apply(maps, weights.view(-1, *taps.shape[2:]), outputs)
 

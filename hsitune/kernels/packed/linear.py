@@ -25,46 +25,48 @@ LEAST_SPREAD = 1_000_000  # vector products; fewer take less time than waking a 
 
 
 class Matrix(NamedTuple):
-    """A view of any strides. The vector of a row and a column is `values[rows[row] + columns[column]]`."""
+    """Channels × the rest, of any strides, so that transposed tokens need no copy.
+
+    The vector of a row and a column is `values[rows[row] + columns[column]]`.
+    """
 
     values: np.ndarray
     rows: np.ndarray
     columns: np.ndarray
 
     @classmethod
-    def of(cls, packed: Tensor, axes: int = 1) -> "Matrix":
-        """Its first `axes` axes give the rows."""
+    def of(cls, packed: Tensor) -> "Matrix":
         if packed.stride(-1) != 1 or math.gcd(*packed.stride()[:-1]) % LANES:
             packed = packed.clone(memory_format=torch.contiguous_format)
         sizes, strides = packed.shape[:-1], packed.stride()[:-1]
-        rows, columns = _places(sizes[:axes], strides[:axes]), _places(sizes[axes:], strides[axes:])
+        rows, columns = _places(sizes[:1], strides[:1]), _places(sizes[1:], strides[1:])
         return cls(array(packed.as_strided((int(rows[-1] + columns[-1]) + 1, LANES), (LANES, 1))), rows, columns)
 
 
-def linear(packed: Tensor, weight: Tensor, bias: Tensor | None = None, axes: int = 1) -> Tensor:
-    """`weight` is outputs × inputs. The inputs lie along the first `axes` axes, as a convolution's windows may."""
+def linear(packed: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`weight` is outputs × inputs, or that of a convolution of side 1."""
     weight = weight.flatten(1)
-    return _Linear.apply(packed, weight if bias is None else torch.cat([weight, bias[:, None]], 1), axes)
+    return _Linear.apply(packed, weight if bias is None else torch.cat([weight, bias[:, None]], 1))
 
 
 class _Linear(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, packed: Tensor, weight: Tensor, axes: int) -> Tensor:
+    def forward(ctx: Any, packed: Tensor, weight: Tensor) -> Tensor:
         ctx.save_for_backward(packed, weight)
-        ctx.axes, y = axes, empty(len(weight), *packed.shape[axes:])
-        _product(array(weight), False, Matrix.of(packed, axes), y)
+        y = empty(len(weight), *packed.shape[1:])
+        _product(array(weight), False, Matrix.of(packed), y)
         return torch.from_numpy(y)
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None]:
         (packed, weight), dy, dx, dweight = ctx.saved_tensors, Matrix.of(gradient), None, None
         if ctx.needs_input_grad[0]:
             _product(array(weight), True, dy, values := empty(*packed.shape))
             dx = torch.from_numpy(values)
         if ctx.needs_input_grad[1]:
-            dweight = torch.from_numpy(_correlation(Matrix.of(packed, ctx.axes), dy, weight.shape[1]))
-        return dx, dweight, None
+            dweight = torch.from_numpy(_correlation(Matrix.of(packed), dy, weight.shape[1]))
+        return dx, dweight
 
 
 def _product(weight: np.ndarray, turned: bool, x: Matrix, result: np.ndarray) -> None:

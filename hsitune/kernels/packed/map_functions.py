@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from hsitune.kernels.packed import first_conv
 from hsitune.kernels.packed.activations import gated, gelu, silu
 from hsitune.kernels.packed.batch_norm import Standardised, batch_norm
 from hsitune.kernels.packed.conv2d import conv2d
@@ -80,10 +81,8 @@ def _conv3d(
     if (x.kind, x.channels, groups) != (VOLUME, inputs, 1):
         return None
     if not _keeps_size((*window,), stride, padding, dilation):
-        if not _stays_inside(x, weight, stride, padding, dilation) or x.lanes.requires_grad:
-            return None
-        windows = x.lanes.unfold(1, window[0], 1).unfold(3, window[1], 1).unfold(4, window[2], 1)
-        return _with_bias(x.holding(linear(windows.movedim((6, 7, 8), (1, 2, 3)), weight, axes=4)), bias)
+        fits = _stays_inside(x, weight, stride, padding, dilation) and first_conv.fits(x.lanes, weight)
+        return _with_bias(x.holding(first_conv.convolve(x.lanes, weight)), bias) if fits else None
     if window[0] in (3, 5):
         y = x.holding(conv3d(x.lanes, weight))
     elif window[0] == inputs == 1:

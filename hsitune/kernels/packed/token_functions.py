@@ -12,6 +12,7 @@ from hsitune.kernels.packed.depthwise import depthwise
 from hsitune.kernels.packed.layer_norm import layer_norm
 from hsitune.kernels.packed.linear import linear
 from hsitune.kernels.packed.long_attention import long_attention
+from hsitune.kernels.packed.matmul import SIDE, matmul
 from hsitune.kernels.packed.pixel_mean import pixel_mean
 from hsitune.kernels.packed.rotary import rotate
 from hsitune.kernels.packed.tensor import MAP, TOKENS, Packed, alike, instead_of
@@ -63,6 +64,18 @@ def _split(x: Packed, sizes: Any, dim: int) -> tuple[Packed, ...] | None:
 @instead_of(F.linear)
 def _linear(x: Packed, weight: Tensor, bias: Tensor | None = None) -> Packed | None:
     return x.holding(linear(x.lanes, weight, bias)) if _has(x, *weight.shape[1:]) else None
+
+
+@instead_of(Tensor.matmul)
+@instead_of(Tensor.__matmul__)
+def _matmul(x: Packed, other: Any) -> Packed | None:
+    fits = x.kind == TOKENS and alike(x, other, axes=slice(1, 2)) and other.shape[1:-1] == (x.channels,)
+    return x.holding(matmul(x.lanes, other.lanes)) if fits and min(*x.shape[1:], other.channels) >= SIDE else None
+
+
+@instead_of(Tensor.softmax)
+def _softmax(x: Packed, dim: int, *dtype: Any, **named: Any) -> Packed | None:
+    return x.holding(x.lanes.softmax(0)) if (x.kind, dim, dtype, named) == (TOKENS, 2, (), {}) else None
 
 
 @instead_of(F.layer_norm)

@@ -8,6 +8,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
+from hsitune.kernels.packed import first_conv
 from hsitune.kernels.packed.activations import gated, gelu, silu
 from hsitune.kernels.packed.attention import attention
 from hsitune.kernels.packed.batch_norm import Standardised, batch_norm
@@ -58,6 +59,17 @@ def test_conv3d(shape, outputs, side):
 @pytest.mark.parametrize(("shape", "outputs"), [((19, 70, 11, 11), 9), ((1, 1, 3, 3), 1), ((33, 8, 4, 9), 16)])
 def test_conv2d(shape, outputs):
     compare(conv2d, F.conv2d, torch.randn(shape), torch.randn(outputs, shape[1], 3, 3))
+
+
+@pytest.mark.parametrize(("shape", "outputs"), [((19, 6, 4, 9), 16), ((1, 3, 3, 5), 8)])
+def test_first_conv(shape, outputs):
+    x, weight = torch.randn(shape), torch.randn(outputs, 1, 3, 3, 3)
+    compare(  # the volume takes no gradient
+        lambda x, w: first_conv.convolve(x[None].detach(), w) + 0 * x.sum(),
+        lambda x, w: F.conv3d(x[:, None].detach(), w) + 0 * x.sum(),
+        x,
+        weight,
+    )
 
 
 @pytest.mark.parametrize(

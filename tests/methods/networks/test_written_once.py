@@ -34,7 +34,7 @@ def test_an_edit_to_any_modules_forward_acts_as_it_does_in_plain_torch(network):
 
 
 @pytest.mark.parametrize(
-    ("name", "last"), [("ssftt", "maps"), ("spectralformer", "layers.4"), ("s2mamba", "blocks.0.mixture")]
+    ("name", "last"), [("ssftt", "tokenizer.scores"), ("spectralformer", "layers.4"), ("s2mamba", "blocks.0.mixture")]
 )
 def test_the_batch_is_still_packed_after_the_last_costly_layer(name, last):
     network, outputs = create_network(name, 5, 3, patch=5), []

@@ -72,5 +72,5 @@ class Tokenizer(nn.Module):
         nn.init.xavier_normal_(self.values.weight)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        pixels = pixels.view_as(pixels)  # an ordinary tensor, if it was packed: the product has no kernel
-        return self.values(self.scores(pixels).mT.softmax(2) @ pixels)
+        tokens = self.scores(pixels).mT.softmax(2) @ pixels
+        return self.values(tokens.clone())  # which unpacks them: so few are quicker in torch
