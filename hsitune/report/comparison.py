@@ -140,7 +140,10 @@ def about_the_test(result: Result) -> str:
             f"Noise is half the 95% interval of that one gap. p is corrected for the number of rows and for picking "
             f"the best. A row is tied unless p is under {LEVEL}, which does not show that it is as good.",
         ]
-    if len(tested) < len(groups):
+    untested = [row.standing for row in groups if row.standing.mark == "untested"]
+    if any(own.fields for own in untested):
+        parts.append("Rows are untested where most test pixels lie in one field, as fields are the sample. Label more.")
+    if not all(own.fields for own in untested):
         parts.append("An untested row has no rival that was scored on the same pixels in every repeat.")
     return " ".join(parts)
 

@@ -32,6 +32,10 @@ def standings(labels: Sequence[dict[str, Any]], rows: Sequence[Tallies]) -> list
         best = max(places, key=lambda place: fmean(tally.oa for tally in rows[place].values()))
         places.remove(best)
         leads = [lead([(rows[place][repeat], rows[best][repeat]) for repeat in fullest]) for place in places]
+        if not leads[0].freedom:  # to call them all tied would pass for a finding
+            for place in (best, *places):
+                found[place].fields = leads[0].fields
+            continue
         found[best] = Standing(label=labels[best], mark="best", fields=leads[0].fields)
         for place, own, p in zip(places, leads, against_the_best([own.p for own in leads]), strict=True):
             found[place] = Standing(

@@ -49,7 +49,9 @@ def test_every_format_marks_ties_and_says_what_each_row_did(tmp_path, cli, save_
     assert names == ["row-01-a-b.png", "row-02-a-b.png", "row-03-a-b.png"]
     maps = [(logged / "figures" / name).read_bytes() for name in names]
     assert maps == [(tmp_path / "maps" / name).read_bytes() for name in names] and maps[0] != maps[2]
-    assert all(text in (logged / "report.html").read_text("utf-8") for text in ("†", ">tied<", "knn(k="))
+    assert all(
+        text in (logged / "report.html").read_text("utf-8") for text in ("†", ">tied<", "knn(k=", "across 2 repeats")
+    )
 
 
 @pytest.mark.parametrize("split", [{}, {"protocol": "spatial", "gap": 1}])

@@ -41,6 +41,11 @@ def test_a_row_that_lacks_a_repeat_or_some_pixels_is_not_tested():
     assert marks(rows[:3]) == ["untested"] * 3
 
 
+def test_one_field_that_holds_most_pixels_leaves_the_rows_untested():
+    sizes = np.array([9000, 50, 50, 50])
+    assert marks([{0: Tally(np.arange(4), sizes, sizes // part)} for part in (1, 2)]) == ["untested"] * 2
+
+
 def test_each_share_of_the_labels_has_its_own_best():
     rows = simulated(np.random.default_rng(0), [3, 1, 0, -2], 1)
     labels = [{"model": model, "label_share": share} for share in (1, 0.5) for model in "ab"]
