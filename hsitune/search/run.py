@@ -18,6 +18,7 @@ from hsitune.search.journal import Study, open_study, read_trials, what_changed
 from hsitune.search.recall import remembered_by
 from hsitune.search.searching import search_on
 from hsitune.spec.plan import Plan, make_plan
+from hsitune.spec.portable import portable_notes
 from hsitune.study.change import label_change
 from hsitune.study.ledger import save_ledger
 from hsitune.study.preview import save_preview
@@ -78,6 +79,7 @@ def run(
             key = key_of(model, fit, folder)
             _name_classes(result, plan)
             result.change = label_change(home, folder, result)
+            result.notes = portable_notes(result.notes, plan)
             finished.unlink(missing_ok=True)
             save_result(folder, result, key)
             version = tracker.finish(lambda runs: register(runs, plan, result, study.trials, model, key))

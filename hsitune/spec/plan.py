@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from hsitune.data.image import Pixels
 from hsitune.data.labels import Labels
 from hsitune.data.scene import Scene
 from hsitune.data.splits.split import Split, digest
@@ -22,7 +23,7 @@ from hsitune.methods.plugins import load_plugin_files, plugin_sources
 from hsitune.pipeline.pipeline import Params
 from hsitune.spec.affordable import affordable, every_label
 from hsitune.spec.auto_space import read_portfolio
-from hsitune.spec.document import read_document
+from hsitune.spec.document import Document, read_document
 from hsitune.spec.feasibility import feasible
 from hsitune.spec.groups import divide
 from hsitune.spec.load import validate
@@ -59,6 +60,7 @@ class Plan:
     portfolio: list[Params]  # the settings that `auto` starts from
     past: Past
     sides: np.ndarray  # that a later study of more labels keeps to
+    folder: Path  # where the spec's file names start from
 
     @property
     def labels(self) -> Labels:
@@ -107,6 +109,12 @@ class Plan:
             "space": digest(space, *self.plugins, *map(json.dumps, self.past.starts)),
             "search settings": digest(json.dumps([search.objective, search.sampler, search.seed, search.compare])),
         }
+
+    @property
+    def digests(self) -> dict[str, str]:
+        """By the keys of a spec's `digests`."""
+        labels = digest(Pixels.of(self.labels.ids))
+        return {"data": self.survey.digest, "labels": labels, "split": self.fingerprints["split"]}
 
     @property
     def identity(self) -> str:
@@ -168,16 +176,20 @@ def make_plan(
         for place, share in enumerate(shares)
         for label, part in rows
     ]
-    return Plan(
-        spec,
-        scene,
-        survey,
-        splits,
-        space,
-        groups,
-        plugins,
-        [*document.notes, *notes, *said, *changes],
-        portfolio,
-        past,
-        sides,
-    )
+    notes = [*document.notes, *notes, *said, *changes]
+    plan = Plan(spec, scene, survey, splits, space, groups, plugins, notes, portfolio, past, sides, document.folder)
+    _check_digests(plan, document)
+    return plan
+
+
+def _check_digests(plan: Plan, document: Document) -> None:
+    """Another split may be what the user asked for with `--set`, so it gets only a note."""
+    for key, expected in plan.spec.digests.model_dump(exclude_none=True).items():
+        if (found := plan.digests[key]) != expected and key == "split":
+            plan.notes.append("The split is not the one in digests.split, so the scores will differ from that study's.")
+        elif found != expected:
+            raise document.error(
+                ("digests", key),
+                f"these are not the {key} that the spec was logged with: their digest is {found}, not {expected}. "
+                "Use the same files, or remove `digests` to run on these.",
+            )

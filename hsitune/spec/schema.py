@@ -218,6 +218,15 @@ class SearchSpec(Section):
         return DEFAULT_SECONDS if self.trials is None and self.time is None else self.time
 
 
+class Digests(Section):
+    data: str | None = None
+    """Of the cube's and the LiDAR's values in use. Others are refused."""
+    labels: str | None = None
+    """Of the labels in use. Others are refused."""
+    split: str | None = None
+    """Of every split. Another gets a note."""
+
+
 class Spec(Section):
     name: Annotated[str, AfterValidator(_name)]
     """The MLflow experiment and the registered model."""
@@ -229,6 +238,8 @@ class Spec(Section):
     search: SearchSpec = SearchSpec()
     plugins: Annotated[list[Path], Listed] = []
     """Python files that register methods."""
+    digests: Digests = Field(default=Digests(), exclude=True)
+    """What a logged spec was run on."""
 
     @model_validator(mode="after")
     def _wastes_no_label(self) -> Self:

@@ -21,7 +21,7 @@ from hsitune.files import write_whole
 from hsitune.methods.selectors.base import Selector
 from hsitune.pipeline.band_selection import BandStudy
 from hsitune.spec.plan import Plan
-from hsitune.spec.schema import HELD_OUT_KEYS
+from hsitune.spec.portable import portable_spec
 from hsitune.study.result import Finalist
 from hsitune.workspace import check_format
 
@@ -43,7 +43,7 @@ def finalist_file(folder: Path, finalist: Finalist, suffix: str) -> Path:
 
 @dataclass(frozen=True, eq=False)
 class Preview:
-    spec: dict[str, Any]  # with its defaults filled in
+    spec: dict[str, Any]  # with its defaults filled in, and no absolute path
     plugins: list[str]  # their text, without which their trials could not be described
     digest: str  # of the cube's values
     credit: str
@@ -59,6 +59,7 @@ class Preview:
     curves: np.ndarray  # each band's mean and entropy, if the space selects bands
     images: list[dict[str, Any]] = field(default_factory=list)  # as `_images` lists them, if there are several
     # Format 1 has none of these:
+    beside: dict[str, str] = field(default_factory=dict)  # the text of the plug-ins and portfolio that `spec` names
     valid: int = 0  # pixels that hold data
     hectares: float | None = None  # of a pixel, if all have one known size
     grid: dict[str, Any] | None = None  # the fields of its `Georeference`
@@ -135,8 +136,10 @@ def save_preview(plan: Plan, folder: Path) -> None:
     colours = class_colours(split.train.labels, labels.colours)  # as in the model's own maps
     colours = class_colours(np.unique(labelled.labels), labels.colours | colours)
     counts = {"train": len(split.train), "validation": len(split.validation), "test": len(split.test)}
+    spec, beside = portable_spec(plan)
     preview = Preview(
-        spec=_resolved(plan),
+        spec=spec,
+        beside=beside,
         plugins=plan.plugins,
         digest=plan.survey.digest,
         credit=scene.credit,
@@ -217,15 +220,6 @@ def _images(plan: Plan) -> list[dict[str, Any]]:
             }
         )
     return images
-
-
-def _resolved(plan: Plan) -> dict[str, Any]:
-    spec = plan.spec.model_dump(mode="json", exclude_none=True)
-    # A key that is absent from `data` means "as the file says", which no default can stand for.
-    spec["data"] = [data.model_dump(mode="json", exclude_unset=True) for data in plan.spec.data]
-    if plan.spec.split.protocol in ("nested", "held_out"):
-        spec["split"] = {key: value for key, value in spec["split"].items() if key not in HELD_OUT_KEYS}
-    return spec
 
 
 def _shown_bands(sensor: Sensor) -> list[int]:

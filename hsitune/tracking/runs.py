@@ -80,7 +80,8 @@ class StudyRuns:
         listed = [Param(*pair) for pair in params.items()], [RunTag(*pair) for pair in tags.items()]
         self.client.log_batch(run, [], *listed, synchronous=True)
         self.client.log_inputs(run, [dataset(preview)])
-        self.client.log_text(run, as_yaml(preview.spec), "spec.yaml")
+        texts = preview.beside | {"spec.yaml": as_yaml(preview.spec)}
+        log_files(self.client, run, {name: text.encode() for name, text in texts.items()})
 
     def log_trials(self, trials: Sequence[Trial]) -> None:
         """If this fails, open the runs anew."""
@@ -144,6 +145,6 @@ def _by_epoch(trial: Trial) -> dict[str, list[float]]:
 def log_files(client: MlflowClient, run: str, files: Mapping[str, bytes]) -> None:
     with TemporaryDirectory() as scratch:
         for path, content in files.items():
-            (file := Path(scratch, path)).parent.mkdir(exist_ok=True)
+            (file := Path(scratch, path)).parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(content)
         client.log_artifacts(run, scratch)

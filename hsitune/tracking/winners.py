@@ -157,7 +157,8 @@ def _log_result(runs: StudyRuns, run: Run, result: Result, members: list[Trial],
     now, step = int(time.time() * 1000), sum(result.trials.model_dump().values())
     client.log_batch(id_, [Metric(name, value, now, step) for name, value in values.items()], synchronous=True)
     _write_note(client, run, summary)
-    client.log_text(id_, result.model_dump_json(indent=2), "result.json")
+    logged = result.model_copy(update={"workspace": Path(result.workspace).name})  # its path is of this machine only
+    client.log_text(id_, logged.model_dump_json(indent=2), "result.json")
     for suffix, text in exports(result).items() if result.comparison else ():
         client.log_text(id_, text, f"comparison{suffix}")
     if result.pareto:

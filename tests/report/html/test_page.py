@@ -138,7 +138,7 @@ def test_the_run_leaves_mlflow_what_reproduces_it(searched, home, tmp_path):
     run, files = parent_run("field")
     assert {"map.png", "confusion.svg", "progress.svg"} <= {file.name for file in (files / "figures").iterdir()}
     assert Parsed((files / "report.html").read_text(encoding="utf-8")).says(f"{result.test.oa:.2%}")
-    plan = make_plan(files / "spec.yaml")
+    plan = make_plan(shutil.copy(files / "spec.yaml", searched[0] / "logged.yaml"))
     assert plan.identity == result.study
     assert [each.dataset.digest for each in run.inputs.dataset_inputs] == [plan.survey.digest]
 
@@ -149,7 +149,8 @@ def test_the_run_leaves_mlflow_what_reproduces_it(searched, home, tmp_path):
     assert {"seed.search", "seed.split", "version.torch", "version.hsitune"} <= run.data.tags.keys()
     names = {run.info.run_name for run in client.search_runs([client.get_experiment_by_name("süd 1").experiment_id])}
     assert f"0: uniform > knn (name={BLOCK}, n_bands=2)" in names
-    assert make_plan(parent_run("süd 1")[1] / "spec.yaml").identity == compared.study
+    logged = shutil.copy(parent_run("süd 1")[1] / "spec.yaml", searched[0] / "logged.yaml")
+    assert make_plan(logged).identity == compared.study
 
 
 def test_an_unfinished_study_is_reported_without_its_scene(searched, home, report):
