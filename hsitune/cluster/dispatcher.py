@@ -42,6 +42,8 @@ class Search(Protocol):
 
     def end(self, trial: Trial, state: State, reason: str) -> None: ...
 
+    def cut_short(self) -> None: ...
+
 
 class Dispatcher:
     """Hands out an attempt for each free slot.

@@ -15,7 +15,6 @@ from hsitune.cluster import overrides
 from hsitune.cluster.cores import threads
 from hsitune.cluster.dispatcher import Dispatcher, gist
 from hsitune.cluster.trainable import TrialActor
-from hsitune.cluster.worker import OUT_OF_TIME
 from hsitune.errors import UserError
 
 SETTINGS = {
@@ -133,5 +132,4 @@ def run_trials(dispatcher: Dispatcher, folder: Path) -> None:
         shutil.rmtree(folder / "tune", ignore_errors=True)
     if not (dispatcher.finished or stopper.overdue):  # Tune returns early on SIGUSR1
         raise KeyboardInterrupt
-    for trial in list(dispatcher.search.running.values()):
-        dispatcher.search.end(trial, "pruned", OUT_OF_TIME)
+    dispatcher.search.cut_short()

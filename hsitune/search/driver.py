@@ -48,7 +48,7 @@ class Driver:
         )
         self.proposers, self.pruners = zip(*parts, strict=True)
         unfinished = [trial for trial in study.trials if trial.state == "running"]
-        self.paused = {trial.number: trial for trial in unfinished if trial.scores and self._halving(trial)}
+        self.paused = {trial.number: trial for trial in unfinished if trial.paused and self._halving(trial)}
         self.ready = [trial for trial in unfinished if trial.number not in self.paused]  # to go on, before any new one
         self._banked = {trial.number: trial.seconds for trial in unfinished}  # seconds up to each one's last pause
         self.running: dict[int, Trial] = {}
@@ -86,10 +86,12 @@ class Driver:
 
     @property
     def overdue(self) -> bool:
-        if self.remaining >= -GRACE:
-            return False
-        self._end_waiting()
-        return not self.has_work and all(self.has_score(trial.group) for trial in self.running.values())
+        return (
+            self.remaining < -GRACE
+            and all(trial.paused for trial in self.ready)
+            and not any(map(self._wants_trial, range(len(self.groups))))
+            and all(self.has_score(trial.group) for trial in self.running.values())
+        )
 
     def next_trial(self, cpu_only: bool = False) -> Trial | None:
         """The trial to start now. None while `has_work` means: ask again when one ends.
@@ -100,7 +102,7 @@ class Driver:
             self._end_waiting()
         trial = None if self.ready else self._propose(cpu_only and not self.reproducible)
         if trial := trial or (self.ready.pop(0) if self.ready else None):
-            self.running[trial.number] = trial
+            self.running[trial.number], trial.paused = trial, False
             trial.started = time.time() - self._banked.get(trial.number, 0)
         return trial
 
@@ -191,7 +193,7 @@ class Driver:
     def _close(self, trial: Trial, state: State, reason: str) -> None:
         if self.running.pop(trial.number, None):
             trial.seconds = time.time() - trial.started
-        trial.state, trial.reason, trial.clock = state, reason, self.clock
+        trial.state, trial.reason, trial.clock, trial.paused = state, reason, self.clock, False
         if state == "pruned" and (split := self.study.plan.splits[0]).nested:
             trial.progress.back_to_whole_folds(len(split.folds), self.search.objective[0])
         self.study.end(trial)
@@ -207,7 +209,7 @@ class Driver:
 
     def _pause(self, trial: Trial) -> None:
         self._spent[trial.group] += trial.seconds - self._banked.get(trial.number, 0)
-        trial.clock, self._banked[trial.number] = self.clock, trial.seconds
+        trial.paused, trial.clock, self._banked[trial.number] = True, self.clock, trial.seconds
         self.study.save(trial)
         self.paused[trial.number] = self.running.pop(trial.number)
         self._review(trial.group, trial.heat)
@@ -228,9 +230,15 @@ class Driver:
         for group, heat in dict.fromkeys((trial.group, trial.heat) for trial in self.paused.values()):
             self._review(group, heat)
 
+    def cut_short(self) -> None:
+        """End every trial that has not ended, as the search is overdue."""
+        for trial in list(self.running.values()):
+            self._close(trial, "pruned", OUT_OF_TIME)
+        self._end_waiting()
+
     def _end_waiting(self) -> None:
         """When time is up, a trial that waits to go on keeps the score that it has."""
-        waiting = [*self.paused.values(), *(trial for trial in self.ready if trial.scores)]
-        self.ready = [trial for trial in self.ready if not trial.scores]
+        waiting = [*self.paused.values(), *(trial for trial in self.ready if trial.paused)]
+        self.ready = [trial for trial in self.ready if not trial.paused]
         for trial in waiting:
             self._close(trial, "pruned", OUT_OF_TIME)

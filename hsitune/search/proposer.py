@@ -144,7 +144,7 @@ class Sampler:
     def _ask(self, trials: list[Trial], visible: int, seed: int) -> Iterator[Setting]:
         sampler: BaseSampler = RandomSampler(seed)
         history: list[Trial] = []
-        best, worst = self._with(list(self._glimpses.values()))
+        best, worst = self._with(list(self._glimpses.values())) if self._glimpses else (self._best, self._worst)
         if self.learns(len(trials)) and len(best) > 1:
             history = list(
                 {each.number: self._glimpses.get(each.number, each) for each in best + trials[-LATEST:]}.values()

@@ -36,6 +36,7 @@ class Trial(BaseModel):
     clock: float = 0.0  # seconds of searching when it ended
     blind: int | None = None  # if scores steered its proposal: the one fold whose scores did not
     heat: Heat | None = None
+    paused: bool = False  # it counts as running, but holds no worker
 
     @property
     def scores(self) -> dict[str, float]:

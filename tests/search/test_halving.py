@@ -68,7 +68,7 @@ def rehearse(tmp_path, monkeypatch):
                 report = Report(progress, "", "complete" if progress.step == progress.steps else "running")
             if not dispatcher.report(attempt, report):
                 busy.remove(attempt)
-        seen.trials = read_trials(folder)
+        seen.driver, seen.trials = driver, read_trials(folder)
         seen.fates = [(trial.params, trial.state, trial.progress.step) for trial in seen.trials]
         seen.complete = [trial for trial in seen.trials if trial.state == "complete"]
         return seen
@@ -134,6 +134,15 @@ def test_the_clock_ends_paused_trials_and_more_time_goes_on(rehearse):
     assert all(trial.scores for trial in cut)
     assert len(seen.ended) == len(seen.trials)
     assert len(rehearse(ONE, {"time": 400}, slots=2).complete) > len(seen.complete) > 0
+
+
+def test_paused_trials_do_not_hold_up_a_search_whose_workers_are_stuck(rehearse):
+    seen = rehearse(ONE, {"time": 500}, slots=2, ticks=95)
+    assert any(trial.paused for trial in seen.trials)
+    seen.now += 500
+    assert seen.driver.overdue
+    seen.driver.cut_short()
+    assert not any(trial.state == "running" or trial.paused for trial in read_trials(seen.driver.study.folder))
 
 
 def test_a_budget_that_was_lowered_still_ends_every_trial(rehearse):

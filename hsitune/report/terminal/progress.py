@@ -45,8 +45,9 @@ class Display:
         complete = [trial for trial in trials if trial.state == "complete"]
         best = sorted(complete, key=lambda trial: trial.rank([self.objective]), reverse=True)[:5]
         table = Table("trial", "state", f"validation {self.objective}", "step", "setting", box=box.SIMPLE_HEAD)
-        for trial in best + [trial for trial in trials if trial.state == "running"][:10]:
+        for trial in best + [trial for trial in trials if trial.state == "running" and not trial.paused][:10]:
             step = f"{trial.progress.step}/{trial.progress.steps}" if trial.progress.steps else "-"
             table.add_row(str(trial.number), trial.state, self._score(trial), step, describe(trial.params, self.fixed))
-        counts = ", ".join(f"{count} {state}" for state, count in Counter(trial.state for trial in trials).items())
+        states = Counter("paused" if trial.paused else trial.state for trial in trials)
+        counts = ", ".join(f"{count} {state}" for state, count in states.items())
         return Group(table, f"{time.monotonic() - start:.0f} s: {counts or 'starting workers'}")
