@@ -13,13 +13,14 @@ LAST_PLAIN = "\u052f"  # up to here lie Latin, Greek and Cyrillic, which one fon
 
 
 def lettering(text: str, size: int) -> "Image":
-    """One line, black on white. Pillow cannot mix fonts, but matplotlib takes most of a second to start."""
+    """One line, black on white. Pillow cannot mix fonts, but matplotlib is slow to start."""
     from PIL import Image, ImageDraw, ImageFont
 
     height = round(1.6 * size)
     if max(text, default="") > LAST_PLAIN:
         return Image.fromarray(_in_any_script(text, size, height))
-    font = ImageFont.truetype(str(files("manimgx_fonts") / "NotoSans[wght].ttf"), size)
+    path = str(files("manimgx_fonts") / "NotoSans[wght].ttf")
+    font = ImageFont.truetype(path, size, layout_engine=ImageFont.Layout.BASIC)
     line = Image.new("RGB", (int(font.getlength(text)) + 2, height), "white")
     ImageDraw.Draw(line).text((0, height / 2), text, "black", font, "lm")
     return line

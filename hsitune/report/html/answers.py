@@ -97,8 +97,9 @@ def _quality(result: Result) -> Answer:
     text = (
         f"Probably between {_percent(low)} and {_percent(high)} (the 95% interval). That is of {split.test:,} labelled "
         f"{'points' if points else 'pixels'}, {how}; it is not a share of the whole map's area. "
-        f"Copying the nearest label, with no spectra, gets {_percent(split.position_only_oa)}."
+        f"Copying the nearest label, with no spectra, gets {_percent(split.position_only_oa)}"
     )
+    text += ", which this map does not beat." if split.position_only_oa >= result.test.oa else "."
     if split.suggested:
         text += f" The {split.suggested:,} suggested points train the model and are not scored."
     change = [_change(result.change)] if result.change else []

@@ -117,8 +117,10 @@ def _ticks(first: float, last: float, room: float, unit: str, whole: bool) -> tu
     fine = every(max(round_step((high - low) / 8), whole))
     label = (LETTER * max(len(text) for _, text in fine) + 10) / room
     step = max(round_step((high - low) * max(label, 1 / 8)), whole)
-    inside = [tick for tick in every(step) if abs(tick[0] - 0.5) <= 0.5 - label / 2 + 16 / room]
-    return step, inside or [min(fine, key=lambda tick: abs(tick[0] - 0.5))]
+    if inside := [tick for tick in every(step) if abs(tick[0] - 0.5) <= 0.5 - label / 2 + 12 / room]:
+        return step, inside
+    step = max(round_step((high - low) / 4), whole)
+    return step, [min(every(step), key=lambda tick: abs(tick[0] - 0.5))]
 
 
 def _lines(corners: np.ndarray, axis: int, step: float) -> list[np.ndarray]:

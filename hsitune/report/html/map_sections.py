@@ -41,7 +41,7 @@ def rounded(value: float) -> str:
 
 def _dotted(cells: np.ndarray) -> np.ndarray:
     """With the cells that stand alone, or nearly, grown into the empty ones around them."""
-    if not (reach := max(cells.shape) // (2 * DOT)) or not cells.any():
+    if not (reach := min(max(cells.shape) // (2 * DOT), max(2, min(cells.shape) // 20))) or not cells.any():
         return cells
     groups, _ = ndimage.label(cells != 0, np.ones((3, 3)))
     if not (lone := (cells != 0) & (np.bincount(groups.ravel())[groups] <= 2 * reach)).any():

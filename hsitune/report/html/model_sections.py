@@ -67,7 +67,7 @@ def classes(record: Record) -> Iterator[Section]:
     for row in result.test.classes:
         shares = [Measure(100 * value, None, 1) if row.pixels else "-" for value in (row.precision, row.recall, row.f1)]
         mark = " (within-field)" * (row.id in result.split.within_field)
-        body.append([f"{row.id} {row.name}".strip() + mark, row.pixels, *shares])
+        body.append([f"{row.id} {row.name}".strip() + mark, f"{row.pixels:,}", *shares])
     text = (
         "On the pixels behind the score. Precision (the user's accuracy) is how much of what is mapped as a class is "
         "right, and recall (the producer's) how much of the class was found."

@@ -206,7 +206,7 @@ def matrix(counts: list[list[int]], ids: list[int], titles: list[str]) -> str:
     roomy = len(ids) <= 28
     left, top = 28 + LETTER * max(len(shortened(title, 24)) for title in titles), 44
     digits = len(str(max(*ids, *map(max, counts))))
-    side = max(LETTER * digits + 4, 20, min(46, (WIDTH - 4 - left) / len(ids))) if roomy else 14.0
+    side = max(LETTER * digits + 7, 20, min(46, (WIDTH - 4 - left) / len(ids))) if roomy else 14.0
     drawing = Drawing(left + side * len(ids) + 4, top + side * len(ids) + 4, "Confusion matrix")
     drawing.text(left, 10, "mapped as", "start", font_weight=600)
     drawing.text(9, top + side * len(ids) / 2, "true class", turn=-90, font_weight=600)
