@@ -1,7 +1,8 @@
 """Where new labels would teach a model most.
 
 Each point in turn is the one that resembles most of the doubtful ground that no label or earlier point resembles
-better. Ground that is like no labelled pixel gets points of its own, since a model can be sure of it and wrong.
+better. A pixel among doubtful neighbours counts for more than a lone one, which is often a mixture that teaches little.
+Ground that is like no labelled pixel gets points of its own, since a model can be sure of it and wrong.
 """
 
 import math
@@ -10,19 +11,23 @@ from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
-from scipy.spatial.distance import cdist
+from scipy.ndimage import gaussian_filter
 
 from hsitune.data.appearance import Appearance
 from hsitune.data.fingerprints import fingerprints
 from hsitune.data.footprint import values_at
 from hsitune.data.scene import Scene
 from hsitune.errors import UserError
+from hsitune.methods.classifier import squared_distances
 from hsitune.pipeline.model import Model, Tile
+from hsitune.pipeline.pipeline import Pipeline
 
 SEARCHED = 2**17  # pixels; of a larger scene, random squares that hold about as many
 SQUARE, MOST_ROUNDS = 64, 8  # their least side, and how often more are drawn where most are no-data
-RIVALS, POOL = 30, (600, 3000)  # candidates for each point, and the fewest and most in all
+RIVALS, POOL = 60, (1200, 3000)  # candidates for each point, and the fewest and most in all
 SOME = 2000  # pixels that stand for a larger set
+VIEWS = 4  # members whose features tell what is alike
+AROUND = 1.5  # pixels: the deviation of the Gaussian over which doubt is shared
 APART = 2  # rows or columns within which a second point adds little
 FEWEST_STRANGE = 5  # pixels; fewer are glints
 STRANGEST = 5  # in steps of unfamiliarity, beyond which a pixel weighs no more
@@ -35,8 +40,9 @@ class _Ground:
 
     places: np.ndarray  # pixels × (row, column)
     spectra: np.ndarray
-    features: np.ndarray
+    features: np.ndarray  # of each view, side by side
     probabilities: np.ndarray
+    doubt: np.ndarray
 
     def __len__(self) -> int:
         return len(self.places)
@@ -47,12 +53,6 @@ class _Ground:
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
         return cls(*(np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(cls)))
-
-    @property
-    def doubt(self) -> np.ndarray:
-        """1 less the lead of the likeliest class."""
-        second, first = np.sort(self.probabilities)[:, -2:].T
-        return 1 - first + second + 1e-6
 
 
 def suggest(
@@ -69,9 +69,10 @@ def suggest(
     places were suggested before, and are to count as labelled.
     """
     scene, rng = model.sensor.interpret(scene), np.random.default_rng(len(model.trained_on))
-    if not (parts := [_seen(model, tile) for tile in _searched(model, scene, within, rng) if tile.wanted.any()]):
+    views, tiles = _views(model), _searched(model, scene, within, rng)
+    if not (parts := [_seen(model, views, tile) for tile in tiles if tile.wanted.any()]):
         raise UserError(_NONE_LEFT)
-    ground = _Ground.joined(parts)
+    ground, widths = _Ground.joined([part for part, _ in parts]), parts[0][1]
     del parts
     taken = np.isin(fingerprints(ground.spectra), model.trained_on)
     strangeness = _strangeness(model, scene, ground.spectra, taken, labelled, rng)
@@ -82,7 +83,7 @@ def suggest(
     quota = min(math.ceil(2 * count * len(strange) / len(ground)), count // 2) if len(strange) >= FEWEST_STRANGE else 0
 
     size, known = int(np.clip(RIVALS * count, *POOL)), rng.permutation(np.flatnonzero(taken))[:SOME]
-    likeness = _Likeness(ground, rng)
+    likeness = _Likeness(ground, widths, rng)
 
     def spread(among: np.ndarray, weights: np.ndarray, count: int, before: list[int]) -> list[int]:
         among = np.setdiff1d(among, before)
@@ -121,12 +122,25 @@ def _searched(model: Model, scene: Scene, within: np.ndarray | None, rng: np.ran
             return
 
 
-def _seen(model: Model, tile: Tile) -> _Ground:
-    """The features are those of the member that looks farthest."""
-    member, pixels = max(model.members, key=lambda member: member.filter.window), tile.pixels
-    features = member.reduce.apply(tile.image).sheetwise(member.filter.apply).channels(*pixels)
+def _views(model: Model) -> list[Pipeline]:
+    """The weightiest members that reduce or filter in different ways."""
+    kinds: dict[tuple[str, str], Pipeline] = {}
+    for member in model.members:
+        kinds.setdefault((member.reduce.name, member.filter.name), member)
+    return list(kinds.values())[:VIEWS]
+
+
+def _seen(model: Model, views: list[Pipeline], tile: Tile) -> tuple[_Ground, list[int]]:
+    """Its wanted pixels, and how many features each view gives."""
+    pixels, probabilities = tile.pixels, model.classify(tile)
+    features = [view.reduce.apply(tile.image).sheetwise(view.filter.apply).channels(*pixels) for view in views]
+    second, first = np.sort(probabilities)[:, -2:].T
+    doubt = np.zeros(tile.wanted.shape)
+    doubt[tile.wanted] = 1 - first + second + 1e-6
+    doubt *= gaussian_filter(doubt, AROUND)
     places = np.argwhere(tile.wanted) + np.array([tile.rows.start, tile.columns.start])
-    return _Ground(places, tile.image.values[pixels], features, model.classify(tile))
+    ground = _Ground(places, tile.image.values[pixels], np.hstack(features), probabilities, doubt[tile.wanted])
+    return ground, [own.shape[1] for own in features]
 
 
 def _strangeness(
@@ -149,14 +163,20 @@ def _strangeness(
 class _Likeness:
     """From 0 to 1, by the features and the probabilities."""
 
-    def __init__(self, ground: _Ground, rng: np.random.Generator) -> None:
-        deviations = ground.features[rng.permutation(len(ground))[:SOME]].std(0, dtype=np.float64) + 1e-30
-        self.scale = np.sqrt(deviations * deviations.sum())  # strong features lead, but do not drown the others
+    def __init__(self, ground: _Ground, widths: list[int], rng: np.random.Generator) -> None:
+        sample = ground.features[rng.permutation(len(ground))[:SOME]].astype(np.float64)
+        self.centre, deviations = sample.mean(0), sample.std(0) + 1e-30
+        # Each view counts alike. Its strong features lead, but do not drown the others.
+        views = np.split(deviations, np.cumsum(widths)[:-1])
+        self.scale = np.concatenate([np.sqrt(own * own.sum() * len(views)) for own in views])
 
     def __call__(self, pool: _Ground, covered: _Ground, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Of each pair in the pool, and of each to its nearest covered pixel. It reaches over a `count`th of it."""
-        ours, theirs = (np.c_[each.features / self.scale, np.sqrt(each.probabilities)] for each in (pool, covered))
-        squares, nearest = cdist(ours, ours, "sqeuclidean"), cdist(ours, theirs, "sqeuclidean").min(1, initial=np.inf)
+        ours, theirs = (
+            np.c_[(each.features - self.centre) / self.scale, np.sqrt(each.probabilities) / 2]
+            for each in (pool, covered)
+        )
+        squares, nearest = squared_distances(ours, ours), squared_distances(ours, theirs).min(1, initial=np.inf)
         reach = np.median(np.quantile(squares, 1 / count, axis=1)) + 1e-12
         return np.exp(-squares / reach), np.exp(-nearest / reach)
 
