@@ -19,6 +19,7 @@ from hsitune.training.metrics import confusion_matrix
 FLOOR = 1e-3  # of a probability, under which differences mean nothing
 COMPONENTS = 30
 BY_LIKENESS = 4  # the weight of a field's likeness to other classes' fields, against that of its probability
+NEIGHBOURS, FALL = 16, 6  # the fields that make up that likeness, and the power of distance by which they fade
 ALONE = -0.5  # that figure for a class's only field
 CONFUSED = 0.2  # the mean share of two classes that is taken for the other
 
@@ -93,6 +94,7 @@ def suspects(labels: Labels, held: HeldOut) -> list[Suspect]:
     label, whole, part = truth[worst], _means(unit, held.probabilities), around[worst]
     doubt = -np.log((whole[every, label] + FLOOR) * (part[every, label] + FLOOR)) / 2
     if not scattered(unit, held.pixels.showings):
+        doubt *= sizes / (sizes + 1)  # a speck beside fields is often a mixture, which any model gets wrong
         doubt += BY_LIKENESS * _misplacement(_means(unit, _components(held.channels)), label)
     likeliest = np.where(whole.argmax(1) == label, part.argmax(1), whole.argmax(1))
     columns = held.pixels.rows[worst], held.pixels.columns[worst], held.classes[label], held.classes[likeliest]
@@ -119,18 +121,21 @@ def _components(channels: np.ndarray) -> np.ndarray:
 
 
 def _misplacement(means: np.ndarray, label: np.ndarray) -> np.ndarray:
-    """The log of how much nearer each field is to one of another class than to one of its own.
+    """The log of how much nearer each field is to those of other classes than to those of its own.
 
     One large wrong field misleads the models about every right field of its class. It does not mislead this.
     """
     from sklearn.neighbors import NearestNeighbors
 
+    def nearness(among: np.ndarray, asking: np.ndarray | None) -> np.ndarray:
+        """With None, of each to the rest."""
+        search = NearestNeighbors(n_neighbors=min(NEIGHBOURS, len(among) - (asking is None))).fit(among)
+        return np.log(((search.kneighbors(asking)[0] + 1e-9) ** -FALL).sum(1)) / FALL
+
     found = np.full(len(label), ALONE)
     for own in (label == each for each in np.unique(label)):
         if 1 < own.sum() < len(own):
-            ours = NearestNeighbors(n_neighbors=1).fit(means[own]).kneighbors()[0]
-            theirs = NearestNeighbors(n_neighbors=1).fit(means[~own]).kneighbors(means[own])[0]
-            found[own] = np.log((ours + 1e-9) / (theirs + 1e-9))[:, 0]
+            found[own] = nearness(means[~own], means[own]) - nearness(means[own], None)
     return found
 
 
