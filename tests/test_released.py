@@ -42,3 +42,8 @@ def test_its_model_gives_the_same_map(cli):
 
 def test_its_model_still_knows_its_training_pixels(cli):
     assert cli("evaluate", "field", "cube.tif", "labels.tif", "--json").json["trained_on"] == 162
+
+
+def test_its_study_is_refused_as_a_start_since_its_labels_are_unknown(cli):
+    refused = cli("check", "field.yaml", "--set", "name=other", "--set", "search.start_from=field")
+    assert refused.code == 2 and "from release 0.1.0" in refused.err

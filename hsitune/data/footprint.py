@@ -46,7 +46,7 @@ class Footprint:
     digest: str  # the survey's
     size: list[int]
     grids: list[tuple[list[int], str, list[float]]]  # of each image that has a CRS: its box, that CRS and its transform
-    places: np.ndarray  # pixels × (row, column)
+    places: np.ndarray  # pixels × (row, column), row by row
     ids: np.ndarray
     spectra: np.ndarray  # their fingerprints; 0 where the bands are too few to tell pixels apart
 
@@ -70,8 +70,8 @@ class Footprint:
     def among(self, other: "Footprint") -> np.ndarray:
         """For each pixel, the index of the other's that shows the same ground, or -1."""
         in_place = look_up(self.places, other.places)
-        if self.digest == other.digest:
-            return in_place
+        if self.digest == other.digest:  # though another of its images may show that ground too
+            return np.where(in_place < 0, self._on_ground(other), in_place) if len(self.grids) > 1 else in_place
         found = np.where(self.spectra > 0, look_up(self.spectra, other.spectra), -1)
         if self.grids and other.grids:
             return np.where((overlapping := self._on_ground(other)) < 0, found, overlapping)
@@ -80,9 +80,10 @@ class Footprint:
 
     def _images(self) -> list[tuple[np.ndarray, np.ndarray, Georeference]]:
         """Of each that has pixels: their indices, their centres as (column, row) in it, and its grid."""
-        images = []
+        images, rows = [], np.ascontiguousarray(self.places[:, 0])
         for box, crs, transform in self.grids:
-            if len(own := np.flatnonzero(((self.places >= box[:2]) & (self.places < box[2:])).all(1))):
+            own = np.arange(*np.searchsorted(rows, box[::2]))
+            if len(own := own[(self.places[own, 1] >= box[1]) & (self.places[own, 1] < box[3])]):
                 images.append((own, (self.places[own] - box[:2])[:, ::-1] + 0.5, Georeference(crs, tuple(transform))))
         return images
 

@@ -62,6 +62,8 @@ def evaluate(model: Model, images: Sequence[Admission]) -> Evaluation:
         raise UserError("Every labelled pixel lies on no-data. Check --nodata, and that the labels are this cube's.")
     if lost := np.count_nonzero(labels.ids) - len(truth):
         notes.append(f"{lost:,} labelled pixels lie on no-data, and are left out.")
+    if labels.suggested is not None and (picked := np.count_nonzero(labels.suggested[truth.rows, truth.columns])):
+        notes.append(f"{picked:,} of the pixels were suggested for being hard. They are no random sample of the map.")
     if trained_on := int(seen.sum()):
         notes.append(_flattery(trained_on, (predicted == labels.ids)[(predicted != 0) & ~seen]))
     found = from_raster(predicted[truth.rows, truth.columns])

@@ -20,7 +20,7 @@ from hsitune.search.searching import search_on
 from hsitune.spec.plan import Plan, make_plan
 from hsitune.spec.portable import portable_notes
 from hsitune.study.change import label_change
-from hsitune.study.ledger import save_ledger
+from hsitune.study.ledger import read_ledger, save_ledger
 from hsitune.study.preview import save_preview
 from hsitune.study.result import Result
 from hsitune.study.stored import save_result
@@ -60,6 +60,8 @@ def run(
         from hsitune.tracking.winners import still_registered
 
         if result := still_registered(home, plan, folder, display.say):
+            if home.writable and not read_ledger(folder):  # as release 0.1.0 left it
+                save_ledger(plan, folder)
             display.say("This study has finished. Raise search.trials or search.time to extend it.")
             return ShownResult.of(result, read_trials(folder))
 

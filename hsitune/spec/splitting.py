@@ -76,16 +76,20 @@ def load_splits(spec: Spec, recall: Recall = no_history) -> Loaded:
     scene = replace(scene, labels=labels)
     past = recall(spec, scene, found)
     splits, sides = _splits(spec, labels, found.valid, masks, region, past)
-    return Loaded(scene, found, splits, [*notes, *_recalled(past), *splits[0].notes], past, sides)
+    return Loaded(
+        scene, found, splits, [*notes, *_recalled(past, sides, splits[0].nested), *splits[0].notes], past, sides
+    )
 
 
-def _recalled(past: Past) -> Iterator[str]:
-    if past.kept is not None:
-        known = past.kept[0] != NEW
-        joining = np.count_nonzero(~known & ~past.suggested)
+def _recalled(past: Past, sides: np.ndarray, nested: bool) -> Iterator[str]:
+    if past.kept is not None and (known := (past.kept[0] != NEW) & ~past.suggested).any():
+        same = folds_in(past.kept) == folds_in(sides) if nested else past.kept[0] == sides[0]
+        moved, joining = np.sum(known & ~same), np.sum(~known & ~past.suggested)
         yield (
-            f"{known.sum():,} labelled pixels keep their sets from an earlier study of this name"
-            f"{f', and {joining:,} new ones join them' * bool(joining)}. Another split.seed cuts them anew."
+            f"{np.sum(known & same):,} labelled pixels keep their sets from an earlier study of this name"
+            + f", {moved:,} could not" * bool(moved)
+            + f", and {joining:,} new ones join them" * bool(joining)
+            + ". Another split.seed cuts them anew."
         )
     if said := unscored_text(int(past.suggested.sum()), int(past.seen.sum())):
         yield said

@@ -11,6 +11,7 @@ from hsitune.data.image import Pixels
 from hsitune.data.scene import Georeference, Scene
 from hsitune.data.splits.sets import UNSCORED, set_rasters
 from hsitune.data.splits.split import fields
+from hsitune.data.writers import write_cube
 from hsitune.errors import UserError
 from hsitune.labelling.suggested import record_suggested
 from hsitune.search.journal import open_study
@@ -35,6 +36,9 @@ class User:
     def plan(self, ids, *more, split=None, cube="cube.npy", run=True):
         np.save(self.folder / "labels.npy", ids)
         data = {"cube": str(self.folder / cube), "labels": [str(self.folder / name) for name in ("labels.npy", *more)]}
+        return self.planned(data, split, run)
+
+    def planned(self, data, split=None, run=True):
         spec = {"name": "field", "data": data, "split": split or {}, "space": {"model": "knn"}}
         plan = make_plan(spec, recall=remembered_by(self.home))
         if run:
@@ -101,6 +105,7 @@ def test_fields_that_grow_together_share_a_fold(user):
     ids[4, 6:13] = ids[3, 3]
     after = sets(plan := user.plan(ids))
     assert after[4, 4] == after[4, 14] and (after == before)[10:].all()
+    assert f"{np.count_nonzero(PATCHES) - 9} labelled pixels keep their sets" in " ".join(plan.notes)
     assert_no_leak(plan, 2)
 
 
@@ -116,6 +121,23 @@ def test_a_class_of_one_field_stays_cut_until_it_has_a_real_second(user):
     plan = user.plan(ids)
     assert not plan.splits[0].within_field
     assert_no_leak(plan, 2)
+
+
+def test_whole_images_keep_their_folds_when_another_is_added(user):
+    def folds(count):
+        for number in range(count):
+            cube, truth = generate((20, 30), 6, seed=number)
+            grid = replace(GRID, transform=(30, 0, 380_000 + 9000 * number, 0, -30, 5_820_000))
+            write_cube(user.folder / "cubes" / f"{9 - number}.tif", Scene(cube, georeference=grid), range(6))
+            np.save(user.folder / "labels" / f"{9 - number}.npy", truth * (PATCHES[:20, :30] > 0))
+        plan = user.planned({"cube": str(user.folder / "cubes"), "labels": str(user.folder / "labels")})
+        rasters = set_rasters(plan.scene, plan.splits[0], user.folder / "sets")[0]
+        return {path.stem: set(scene.cube[scene.cube > 0]) for path, scene in rasters.items()}
+
+    for name in ("cubes", "labels"):
+        (user.folder / name).mkdir()
+    before, after = folds(6), folds(8)
+    assert {name: after[name] for name in before} == before and {len(own) for own in after.values()} == {1}
 
 
 def test_sets_are_kept_in_a_crop_of_the_cube(user):
@@ -163,9 +185,9 @@ def test_ground_is_recognised_in_another_flight_with_other_pixels():
 
     a, _, x, _, e, y = GRID.transform
     coarse = footprint(CUBE, GRID, (1, 1), (5, 7))
-    fine = footprint(CUBE + 1, Georeference(GRID.crs, (a / 3, 0, x, 0, e / 3, y)), (3, 3), (2, 3), (17, 23), (18, 23))
-    assert fine.among(coarse).tolist() == [0, -1, 1, -1] and coarse.among(fine).tolist() == [0, 2]
+    fine = footprint(CUBE + 1, Georeference(GRID.crs, (a / 3, 0, x, 0, e / 3, y)), (2, 3), (3, 3), (17, 23), (18, 23))
+    assert fine.among(coarse).tolist() == [-1, 0, 1, -1] and coarse.among(fine).tolist() == [1, 2]
     elsewhere = replace(GRID, transform=(a, 0, x + 9000, 0, e, y))
     assert footprint(CUBE + 1, elsewhere, (1, 1), (5, 7)).among(coarse).tolist() == [-1, -1]
-    assert footprint(CUBE[1:], elsewhere, (4, 7), (1, 1)).among(coarse).tolist() == [1, -1]
+    assert footprint(CUBE[1:], elsewhere, (1, 1), (4, 7)).among(coarse).tolist() == [-1, 1]
     assert footprint(CUBE * 2, None, (1, 1), (5, 7)).among(coarse).tolist() == [0, 1]

@@ -48,6 +48,10 @@ def test_the_run_says_whether_new_labels_helped_and_wrong_ones_make_a_challenger
     assert "has finished" in again.err and again.json["change"] == change
     assert len(cli("audit", "field", "-o", tmp_path / "suspects.csv", "--json").json["suspects"]) == 112
 
+    assert "12 of the pixels were suggested" in str(
+        cli("evaluate", "field", tmp_path / "cube.npy", tmp_path / "next.csv", "--json").json["notes"]
+    )
+
     wrong = POINTS + np.roll(POINTS % 4 + (POINTS > 0), (2, 2), (0, 1))
     third = run(wrong, "next.csv").json
     assert (third["change"]["study"], third["change"]["verdict"]) == (second.json["study"], "worse")

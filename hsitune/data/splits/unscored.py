@@ -6,7 +6,7 @@ import numpy as np
 
 from hsitune.data.image import Pixels
 from hsitune.data.labels import Labels
-from hsitune.data.splits.nested import MARGIN
+from hsitune.data.splits.nested import MARGIN, named
 from hsitune.data.splits.sides import sides_of, with_sides
 from hsitune.data.splits.split import Split, field_numbers, scattered
 from hsitune.data.splits.territory import FIT, HELD, NEITHER, near
@@ -36,9 +36,10 @@ def never_scoring(split: Split, labels: Labels, unscored: np.ndarray, joining: n
     for side in sides[1:]:
         side[joining & (sides[0] == FIT) & clear_of(side == HELD)] = FIT
     split = with_sides(split, pixels, sides)
-    return replace(
-        split, within_field=tuple(np.intersect1d(split.within_field, split.test.labels).astype(int).tolist())
-    )
+    within = tuple(id_ for id_ in split.within_field if id_ in split.test.labels)
+    lost = np.setdiff1d(pixels.labels[unscored], pixels.labels[~unscored]).tolist()
+    notes = [f"{named(lost)} without a label that may score, and so not scored."] if lost else []
+    return replace(split, within_field=within, notes=(*split.notes, *notes))
 
 
 def unscored_text(suggested: int, seen: int) -> str:
