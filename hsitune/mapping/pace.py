@@ -18,9 +18,9 @@ ENOUGH = 0.1  # seconds that its pixels take, from which it goes no further
 def mapping_seconds(model: Model, scene: Scene, image: Image) -> float:
     """From a piece of an image of that scene. Filters cost by a tile's area with its margins, and models by pixels."""
     rows, columns = np.nonzero(image.valid)
-    centre = rows[len(rows) // 2], columns[len(rows) // 2]
-    piece = tuple(slice(max(0, middle - SIDE // 2), middle + SIDE // 2) for middle in centre)
-    image = Image(*(None if part is None else part[piece].copy() for part in (image.values, image.valid, image.lidar)))
+    top, left = (max(0, places[len(places) // 2] - SIDE // 2) for places in (rows, columns))
+    piece = slice(top, top + SIDE), slice(left, left + SIDE)
+    image = Image(image.values[piece].copy(), image.valid[piece], None if image.lidar is None else image.lidar[piece])
     whole, rank = Tile(*piece, image, image.valid, (0, 0)), image.valid.cumsum().reshape(image.valid.shape)
 
     def seconds(pixels: int) -> float:

@@ -1,11 +1,13 @@
 """Keeping a search on a large scene within memory, and its training pixels to a number that an SVM can fit."""
 
+import math
 import random
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from hsitune.console import duration
 from hsitune.data.image import Pixels
 from hsitune.data.scene import Scene
 from hsitune.data.sensor import Sensor
@@ -23,6 +25,7 @@ MOST = 60_000  # under a protocol that names its pixels or their number, and in 
 MOST_IN_AUTO = 250_000  # in the final fit of `auto`, whose slow members take a sample
 LEAST_IN_A_CLASS = 100  # that thinning leaves to each set
 NARROWEST_AUTO = 11
+SLOW_PIXELS, PATCH_PACE = 250_000, 2000  # from which networks are warned of, and about what AMamNet maps in a second
 
 
 def affordable(
@@ -50,6 +53,19 @@ def affordable(
         if after < before:
             notes.append(f"To fit in memory and time, the final fit takes {after:,} of the {before:,} labelled pixels.")
     return kept, widest, notes
+
+
+def slow_maps(spec: Spec, scene: Scene, blocks: tuple[Block, ...]) -> list[str]:
+    """A warning, before any time is spent, where the winner may take long to map the scene."""
+    models = {option.method for block in blocks for option in block.options["model"]}
+    names = sorted(model.name for model in models if getattr(model, "patchwise", False))
+    if is_auto(spec.space) or not names or (pixels := math.prod(scene.size)) < SLOW_PIXELS:
+        return []
+    return [
+        f"Without a GPU, {', '.join(names)} may take long to map the scene's {pixels:,} pixels: a network that goes "
+        f"patch by patch needs {duration(pixels / PATCH_PACE)} of one core at {PATCH_PACE:,} pixels a second. The "
+        "network fcn and `space: auto` are far faster, and search.objective: [oa, predict_time] weighs the time."
+    ]
 
 
 def every_label(spec: Spec, scene: Scene, sensor: Sensor, widest: int) -> Split:

@@ -21,7 +21,7 @@ from hsitune.errors import UserError
 from hsitune.methods.base import Shape
 from hsitune.methods.plugins import load_plugin_files, plugin_sources
 from hsitune.pipeline.pipeline import Params
-from hsitune.spec.affordable import affordable, every_label
+from hsitune.spec.affordable import affordable, every_label, slow_maps
 from hsitune.spec.auto_space import read_portfolio
 from hsitune.spec.document import Document, read_document
 from hsitune.spec.feasibility import feasible
@@ -176,7 +176,7 @@ def make_plan(
         for place, share in enumerate(shares)
         for label, part in rows
     ]
-    notes = [*document.notes, *notes, *said, *changes]
+    notes = [*document.notes, *notes, *said, *changes, *slow_maps(spec, scene, space.blocks)]
     plan = Plan(spec, scene, survey, splits, space, groups, plugins, notes, portfolio, past, sides, document.folder)
     _check_digests(plan, document)
     return plan

@@ -175,6 +175,9 @@ class Resources(Section):
     gpu: Annotated[float, Field(ge=0, le=64)] | None = None
 
 
+Blending = Literal["auto", "blend", "distilled"]
+
+
 class SearchSpec(Section):
     trials: Count | None = None
     """With compare or repeats, for each group."""
@@ -194,8 +197,8 @@ class SearchSpec(Section):
     """An earlier study's name. Its best settings are tried first, and labels that it saw do not score this one."""
     resources: Resources = Resources()
     """For each trial."""
-    ensemble: Annotated[Annotated[int, Field(ge=1, le=100)] | Literal["auto"] | None, Lower] = None
-    """How many finalists are averaged. By default 1, or auto with `space: auto`."""
+    ensemble: Annotated[Annotated[int, Field(ge=1, le=100)] | Blending | None, Lower] = None
+    """How many finalists are averaged; or their weighted blend, distilled or not. 1, or auto with `space: auto`."""
     compare: Annotated[list[str], Listed] = []
     """Stages or parameters whose every value is searched and tested, for a table."""
     label_shares: Annotated[list[Annotated[float, Field(gt=0, le=1)]], Listed, Field(min_length=1)] = [1.0]

@@ -115,11 +115,17 @@ def _own_run(runs: StudyRuns, key: str) -> Run:
     return runs.client.get_run(own)
 
 
+def _blend(result: Result) -> str:
+    """Empty for a lone trial."""
+    count, distilled = len(result.best.members), bool(result.distillation and result.distillation.kept)
+    return f"{'distilled ' * distilled}blend of {count}" if count > 1 or distilled else ""
+
+
 def _tags(result: Result, members: list[Trial], key: str) -> dict[str, str]:
     setting = " + ".join(describe(trial.params) for trial in members)
     tested = "before_final_fit_test" if result.refitted else "test"
     tags = {
-        "setting": (f"blend of {len(members)}: {setting}" if len(members) > 1 else setting)[:2000],
+        "setting": (f"{_blend(result)}: {setting}" if _blend(result) else setting)[:2000],
         "final_fit": "all" if result.refitted else "train",
         "hsitune.name": result.name,
         "hsitune.study": result.study,
@@ -164,7 +170,7 @@ def _log_result(runs: StudyRuns, run: Run, result: Result, members: list[Trial],
     if result.pareto:
         client.log_text(id_, pareto_table(result).csv(), "pareto.csv")
     if run.info.run_name.rstrip(")").endswith(runs.title):  # unless the user has named it
-        winner = f"blend of {len(members)}" if len(members) > 1 else f"trial {members[0].number}, {members[0].stages}"
+        winner = _blend(result) or f"trial {members[0].number}, {members[0].stages}"
         client.update_run(id_, name=f"Test OA {result.test.oa:.2%}: {winner} ({runs.title})")
     if id_ != runs.parent:
         client.set_terminated(id_)

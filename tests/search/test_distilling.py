@@ -64,6 +64,9 @@ def test_points_give_a_student_unless_the_blend_is_asked_for_or_better(tmp_path,
     loaded = subprocess.run([sys.executable, "-c", LOAD, tmp_path / "cube.npy"], capture_output=True, check=True)
     assert not {b"torch", b"mlflow", b"ray", b"sklearn"} & set(loaded.stdout.split())
 
+    result = hsitune.run(spec, overrides=["search.ensemble=blend"], quiet=True)
+    assert not result.distillation and len(hsitune.load(result.model).members) == len(result.best.members) > 1
+
     monkeypatch.setattr(distillation, "RECIPE", replace(distillation.RECIPE, lr=1e-9))
     result = hsitune.run(spec, quiet=True)
     assert not result.distillation.kept and len(hsitune.load(result.model).members) > 1

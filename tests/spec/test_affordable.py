@@ -96,3 +96,13 @@ def test_memory_stays_near_the_cubes_size_at_patch_25():
     with register_module_forward_pre_hook(lambda *_: used.append(process.memory_info().rss)):
         train_and_predict(pixels)
     assert max(used) - before < 4 * image.values.nbytes
+
+
+def test_slow_networks_are_warned_of_on_a_large_scene(tmp_path, monkeypatch):
+    def warnings(model):
+        return [note for note in make_plan(write_scene(tmp_path, {"model": model})).notes if "to map" in note]
+
+    assert not warnings("cnn")
+    monkeypatch.setattr("hsitune.spec.affordable.SLOW_PIXELS", 1600)
+    assert "cnn may take long to map the scene's 1,600 pixels" in warnings(["cnn", "svm"])[0]
+    assert not warnings(["fcn", "svm"])

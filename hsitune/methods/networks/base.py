@@ -28,6 +28,7 @@ class Network(Classifier):
 
     uses_gpu = costly = True
     min_patch: ClassVar[int] = 1
+    patchwise: ClassVar[bool] = True  # neighbouring pixels share no work, so a large map is slow
     mirrors: ClassVar[bool] = True  # over the no-data in a patch, which is otherwise NaN
     usual_lidar: ClassVar[int] = 0  # the LiDAR channels that create_network assumes
 

@@ -62,7 +62,7 @@ class FCN(Network):
 
     name = "fcn"
     citation = "Our own design, with no paper"
-    mirrors = False
+    patchwise = mirrors = False
     epochs = 50
     batch_size = 32
     lr = 3e-3
