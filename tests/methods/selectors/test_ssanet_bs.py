@@ -56,10 +56,20 @@ def test_both_forms_of_the_loss():
     torch.testing.assert_close(losses, [per_tile.mean() / 10, errors.mean() + 0.1 * weights.sum()])
 
 
+def test_the_searched_sparsity_moves_the_weights_under_the_default_loss():
+    image, searched = Image.of(generate(bands=40)[0]), SSANetBS.space["sparsity"]
+    least, most = (
+        SSANetBS(width=1, epochs=20, patch=3, samples=16, sparsity=sparsity).score(image, None, Context()).mean()
+        for sparsity in (searched.low, searched.high)
+    )
+    assert most < 0.95 * least
+
+
 def test_the_papers_loss_falls_at_the_default_rate_with_many_bands(monkeypatch):
     losses, objective = [], SSANetBS.objective
     monkeypatch.setattr(SSANetBS, "objective", lambda *inputs: losses.append(objective(*inputs)) or losses[-1])
-    SSANetBS(width=4, epochs=20, patch=3, samples=16).score(Image.of(generate(bands=200)[0]), None, Context())
+    selector = SSANetBS(loss="paper", width=4, epochs=20, patch=3, samples=16)
+    selector.score(Image.of(generate(bands=200)[0]), None, Context())
     assert losses[-1] < losses[0] / 3
 
 
