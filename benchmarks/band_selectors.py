@@ -52,15 +52,21 @@ def warm_up(name: str, params: dict[str, Any], image: Image) -> None:
     timed(make(name, params), small, Pixels.of(labels).indexed(np.unique(labels)))
 
 
+def svm_oa(reduced: Image, ids: np.ndarray, seed: int) -> float:
+    """The default SVM's test OA in percent, after training on 10% of each class."""
+    classes, split = np.unique(ids[ids > 0]), fraction_split(ids, 0.1, 0.2, 1, seed)
+    test = split.test.indexed(classes)
+    next((svm := SVM()).fit(reduced, split.train.indexed(classes), len(classes), Context()))
+    return 100 * np.mean(svm.predict(reduced, test.rows, test.columns).argmax(1) == test.labels)
+
+
 def accuracy(name: str, params: dict[str, Any], image: Image, ids: np.ndarray) -> str:
     """15 bands, 10% of each class and the default SVM. Repeat n has split seed n and method seed n."""
     classes, scores, seconds = np.unique(ids[ids > 0]), [], []
     for seed in range(REPEATS):
-        split = fraction_split(ids, 0.1, 0.2, 1, seed)
-        train, test = split.train.indexed(classes), split.test.indexed(classes)
+        train = fraction_split(ids, 0.1, 0.2, 1, seed).train.indexed(classes)
         reduced, taken = timed(make(name, params), image, train, seed)
-        next((svm := SVM()).fit(reduced, train, len(classes), Context()))
-        scores.append(100 * np.mean(svm.predict(reduced, test.rows, test.columns).argmax(1) == test.labels))
+        scores.append(svm_oa(reduced, ids, seed))
         seconds.append(taken)
     return f"{np.mean(scores):.2f} ± {np.std(scores, ddof=1):.2f} | {np.mean(seconds):.2f}"
 

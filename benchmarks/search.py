@@ -1,11 +1,13 @@
 """Whole searches, from command to registered model, beside the stock stack. Run it on an idle machine.
 
+    python -m benchmarks.search main [SEED ...]   the main search on split seeds 400 to 404, without the stock stack
     python -m benchmarks.search cheap             200 trials of PCA, then KNN
     python -m benchmarks.search to95 [SEED ...]   time to an AMamNet with 95% test OA on Indian Pines
     python -m benchmarks.search startup           --help, methods and check beside `import torch`
 
 For to95 each side searches afresh with 2, 4, 8, ... trials until its validation-best scores 95% on test, and that last
-run is timed. The test score only stops the clock; it chooses nothing.
+run is timed. The test score only stops the clock; it chooses nothing. No filter comes before the network, so that
+training is what is timed.
 """
 
 import json
@@ -22,6 +24,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.stock_stack import AVERAGING, BATCH, EPOCHS, NETWORK, SMOOTHING, WARMUP, WEIGHT_DECAY
 from hsitune.search.proposer import STARTUP, Sampler
 from hsitune.spec.document import read_document
 from hsitune.spec.plan import Plan, make_plan
@@ -46,11 +49,29 @@ def timed(command: list[Any]) -> tuple[float, str]:
     return time.perf_counter() - start, out
 
 
-def ours(spec: Spec, trials: int) -> tuple[float, float]:
+def searched(spec: Spec) -> tuple[float, dict[str, Any]]:
+    """The seconds and the result of `hsitune run` in a fresh workspace. The result is empty at the limit."""
     with TemporaryDirectory() as scratch:
-        (path := Path(scratch) / "spec.yaml").write_text(json.dumps(spec | {"search": {"trials": trials}}))
+        (path := Path(scratch) / "spec.yaml").write_text(json.dumps(spec))
         seconds, out = timed([*HSITUNE, "run", path, "--workspace", Path(scratch) / "runs", "--json"])
-    return seconds, json.loads(out)["test"]["oa"] if out else 0.0
+    return seconds, json.loads(out or "{}")
+
+
+def ours(spec: Spec, trials: int) -> tuple[float, float]:
+    seconds, result = searched(spec | {"search": {"trials": trials}})
+    return seconds, result["test"]["oa"] if result else 0.0
+
+
+def main(*seeds: str) -> None:
+    print("| Split seed | OA (%) | Position alone (%) | Seconds |")
+    rows = []
+    for seed in seeds or map(str, range(400, 405)):
+        seconds, result = searched(read_document("amamnet", [f"split.seed={seed}"]).tree)
+        if not result:
+            sys.exit(f"Seed {seed} took over {LIMIT} s.")
+        rows.append((100 * result["test"]["oa"], 100 * result["split"]["position_only_oa"], seconds))
+        print("| {} | {:.2f} | {:.1f} | {:.0f} |".format(seed, *rows[-1]), flush=True)
+    print("| Mean | {:.2f} | {:.1f} | {:.0f} |".format(*np.mean(rows, 0)))
 
 
 def first_settings(plan: Plan) -> list[dict[str, Any]]:
@@ -90,9 +111,12 @@ def until_95(search: Callable[[int], tuple[float, float]]) -> tuple[float, str]:
 
 
 def to95(*seeds: str) -> None:
-    for seed in seeds or "123":
-        # The stock side has no SSANet-BS and no folds, so both search the main spec's MNF branch on one fold.
-        spec = read_document("amamnet", [f"split.seed={seed}", "split.folds=1", "space.reduce.ssanet_bs=null"]).tree
+    network = NETWORK | {"lr": {"low": 2e-3, "high": 1.2e-2, "log": True}, "depth": [1, 2], "scaling": "standard"}
+    network |= {"epochs": EPOCHS, "batch_size": BATCH, "optimizer": "adamw", "weight_decay": WEIGHT_DECAY}
+    network |= {"warmup": WARMUP, "augment": True, "label_smoothing": SMOOTHING, "averaging": AVERAGING}
+    space = {"reduce": {"mnf": {"n_bands": {"low": 15, "high": 35}}}, "model": {"amamnet": network}}
+    for seed in seeds or "1":
+        spec = read_document("amamnet", [f"split.seed={seed}", "split.folds=1"]).tree | {"space": space}
         (fast, ours_text), (slow, stock_text) = until_95(partial(ours, spec)), until_95(partial(stock, "amamnet", spec))
         print(f"seed {seed}: hsitune {ours_text}, stock {stock_text}: {slow / fast:.1f}x", flush=True)
 
@@ -106,4 +130,4 @@ def startup() -> None:
 
 
 if __name__ == "__main__":
-    {"cheap": cheap, "to95": to95, "startup": startup}[sys.argv[1]](*sys.argv[2:])
+    {"main": main, "cheap": cheap, "to95": to95, "startup": startup}[sys.argv[1]](*sys.argv[2:])

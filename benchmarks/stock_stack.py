@@ -18,7 +18,7 @@ import numpy as np
 
 from hsitune.cluster.overrides import keep_on_loopback
 
-# What search_spaces/amamnet.yaml fixes.
+# What both sides fix.
 NETWORK = {"patch": 11, "width": 32, "stem_width": 4, "state_size": 8, "dropout": 0.2}
 EPOCHS, BATCH, WARMUP, WEIGHT_DECAY, SMOOTHING, AVERAGING = 32, 32, 0.2, 0.02, 0.1, 0.65
 
