@@ -26,7 +26,7 @@ SEARCHED = 2**17  # pixels; of a larger scene, random squares that hold about as
 SQUARE, MOST_ROUNDS = 64, 8  # their least side, and how often more are drawn where most are no-data
 RIVALS, POOL = 60, (1200, 3000)  # candidates for each point, and the fewest and most in all
 SOME = 2000  # pixels that stand for a larger set
-VIEWS = 4  # members whose features tell what is alike
+VIEWS, FEATURES = 4, 600  # members whose features tell what is alike, and the features that memory allows them
 AROUND = 1.5  # pixels: the deviation of the Gaussian over which doubt is shared
 APART = 2  # rows or columns within which a second point adds little
 FEWEST_STRANGE = 5  # pixels; fewer are glints
@@ -134,6 +134,7 @@ def _seen(model: Model, views: list[Pipeline], tile: Tile) -> tuple[_Ground, lis
     """Its wanted pixels, and how many features each view gives."""
     pixels, probabilities = tile.pixels, model.classify(tile)
     features = [view.reduce.apply(tile.image).sheetwise(view.filter.apply).channels(*pixels) for view in views]
+    features = features[: max(1, int(np.sum(np.cumsum([own.shape[1] for own in features]) <= FEATURES)))]
     second, first = np.sort(probabilities)[:, -2:].T
     doubt = np.zeros(tile.wanted.shape)
     doubt[tile.wanted] = 1 - first + second + 1e-6

@@ -29,6 +29,8 @@ def run(tmp_path, cli, save_spec):
 def test_the_run_says_whether_new_labels_helped_and_wrong_ones_make_a_challenger(run, cli, tmp_path):
     first = run(POINTS).json
     assert first["change"] is None
+    (Workspace().study_folder("field", first["study"]) / "labels.npz").unlink()  # which release 0.1.0 did not write
+    assert "has finished" in run(POINTS).err
     points = cli("suggest", "field", tmp_path / "cube.npy", "-n", 12, "-o", tmp_path / "next.csv", "--json").json
     fill(tmp_path / "next.csv", looked_up(points["points"], TRUTH))
     checked, second = run(POINTS, "next.csv", command=["check"]).json, run(POINTS, "next.csv")
