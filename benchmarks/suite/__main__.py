@@ -8,6 +8,7 @@ from pathlib import Path
 from benchmarks.suite.ablate import ablate
 from benchmarks.suite.commands import rival, search
 from benchmarks.suite.learn import learn
+from benchmarks.suite.moves import print_moves
 from benchmarks.suite.noise import write_noise
 from benchmarks.suite.pool import Cached, cache_tasks
 from benchmarks.suite.tables import RIVALS, print_honesty, print_scores
@@ -32,7 +33,7 @@ def run(chosen: list[Task], contenders: list[str], suite: Path, out: Path) -> No
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("action", choices=["run", "noise", "learn", "ablate"])
+    parser.add_argument("action", choices=["run", "noise", "learn", "ablate", "moves"])
     parser.add_argument("suite", type=Path, help="the folder of scenes; `noise` writes its own there")
     parser.add_argument("out", type=Path)
     parser.add_argument("--draws", type=int, nargs="+", default=[1, 2])
@@ -46,6 +47,8 @@ def main() -> None:
     chosen = tasks(options.suite, options.draws, options.kinds)
     if options.action in ("run", "noise"):
         return run(chosen, options.contenders, options.suite, options.out)
+    if options.action == "moves":
+        return print_moves([options.out / task.name for task in chosen])
     cache_tasks(chosen, options.out)
     (learn if options.action == "learn" else ablate)([Cached(task, options.out) for task in chosen])
 

@@ -51,6 +51,7 @@ def search(task: Task, folder: Path, budget: str) -> dict[str, Any]:
         "trials": sum(result["trials"].values()),
         "search_seconds": result["search_seconds"],
         "seconds": seconds,
+        "distillation": result["distillation"],
     }
 
 
