@@ -22,7 +22,7 @@ from hsitune.methods.selectors.base import Selector
 from hsitune.pipeline.band_selection import BandStudy
 from hsitune.spec.plan import Plan
 from hsitune.spec.portable import portable_spec
-from hsitune.study.result import Finalist
+from hsitune.study.result import Finalist, Result
 from hsitune.workspace import check_format
 
 FORMAT = 2
@@ -39,6 +39,12 @@ def preview_stride(size: tuple[int, int]) -> int:
 def finalist_file(folder: Path, finalist: Finalist, suffix: str) -> Path:
     """Where a study keeps a finalist's scores (.json) and its small map (.npy)."""
     return folder / "tested" / f"{finalist.key}{suffix}"
+
+
+def model_file(folder: Path, result: Result, name: str) -> Path:
+    """Where a report keeps what it made with the registered model. One finalist can give several such models."""
+    kind = "-distilled" * bool(result.distillation and result.distillation.kept)
+    return finalist_file(folder, result.best, f"-{result.final_fit}{kind}-{name}.npz")
 
 
 @dataclass(frozen=True, eq=False)

@@ -100,6 +100,8 @@ def _quality(result: Result) -> Answer:
         f"Copying the nearest label, with no spectra, gets {_percent(split.position_only_oa)}"
     )
     text += ", which this map does not beat." if split.position_only_oa >= result.test.oa else "."
+    if (taught := result.distillation) and taught.kept and split.protocol == "nested":
+        text += f" The map is by a faster copy of the scored models, which agrees with them on {taught.agreement:.0%}."
     if split.suggested:
         text += f" The {split.suggested:,} suggested points train the model and are not scored."
     change = [_change(result.change)] if result.change else []

@@ -14,7 +14,7 @@ from hsitune.errors import UserError
 from hsitune.methods.networks.base import Network
 from hsitune.pipeline.model import Model
 from hsitune.spec.plan import Plan
-from hsitune.study.preview import finalist_file, read_arrays, write_arrays
+from hsitune.study.preview import model_file, read_arrays, write_arrays
 from hsitune.study.result import Result
 
 PIXELS = 800
@@ -27,12 +27,8 @@ class Embedding:
     source: str  # what was embedded, as a phrase
 
 
-def _file(folder: Path, result: Result) -> Path:
-    return finalist_file(folder, result.best, f"-{result.final_fit}-tsne.npz")
-
-
 def stored_embedding(folder: Path, result: Result) -> Embedding | None:
-    return Embedding(**read_arrays(path)) if (path := _file(folder, result)).exists() else None
+    return Embedding(**read_arrays(path)) if (path := model_file(folder, result, "tsne")).exists() else None
 
 
 def embed(folder: Path, result: Result, model: Model, plan: Plan) -> Embedding:
@@ -59,7 +55,7 @@ def embed(folder: Path, result: Result, model: Model, plan: Plan) -> Embedding:
     vectors = np.c_[np.concatenate(features), np.random.default_rng(0).normal(0, 1e-4, len(sample))]
     tsne = TSNE(perplexity=min(30, (len(vectors) - 1) / 3), max_iter=500, random_state=0)
     embedding = Embedding(tsne.fit_transform(vectors), np.concatenate(labels), source)
-    write_arrays(_file(folder, result), vars(embedding))
+    write_arrays(model_file(folder, result, "tsne"), vars(embedding))
     return embedding
 
 

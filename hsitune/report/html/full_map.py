@@ -9,7 +9,7 @@ import numpy as np
 from hsitune.data.scene import Scene
 from hsitune.mapping.tiles import classified
 from hsitune.pipeline.model import Model
-from hsitune.study.preview import finalist_file, preview_stride, read_arrays, write_arrays
+from hsitune.study.preview import model_file, preview_stride, read_arrays, write_arrays
 from hsitune.study.result import Result
 from hsitune.study.views import laid_out
 
@@ -26,22 +26,18 @@ class DrawnMap:
 
 
 def affordable_stride(result: Result, size: tuple[int, int]) -> int:
-    pace = result.best.costs.get("predict_time", 0) / 1e6
+    pace = (result.mapping_seconds or 0) / math.prod(size) or result.best.costs.get("predict_time", 0) / 1e6
     cells = min(MOST_PIXELS, MOST_SECONDS / pace if pace else math.inf)
-    return min(preview_stride(size), math.ceil(math.sqrt(size[0] * size[1] / cells)))
-
-
-def _file(folder: Path, result: Result) -> Path:
-    return finalist_file(folder, result.best, f"-{result.final_fit}-map.npz")
+    return min(preview_stride(size), math.ceil(math.sqrt(math.prod(size) / cells)))
 
 
 def stored_map(folder: Path, result: Result) -> DrawnMap | None:
-    return DrawnMap(**read_arrays(path)) if (path := _file(folder, result)).exists() else None
+    return DrawnMap(**read_arrays(path)) if (path := model_file(folder, result, "map")).exists() else None
 
 
 def store_map(folder: Path, result: Result, drawn: DrawnMap) -> None:
     """For when the scene has moved."""
-    write_arrays(_file(folder, result), vars(drawn))
+    write_arrays(model_file(folder, result, "map"), vars(drawn))
 
 
 def draw_map(model: Model, scene: Scene, stride: int) -> DrawnMap:

@@ -100,6 +100,8 @@ def features(record: Record) -> Iterator[Section]:
 
 
 def _whose(result: Result) -> str:
+    if result.distillation and result.distillation.kept:
+        return ", the small model that the winner taught"
     return f" in trial {result.best.trial}, the winner's leading member" * (len(result.best.members) > 1)
 
 
