@@ -107,20 +107,27 @@ def amamnet_trial(config: dict[str, Any], data: Data) -> None:
         tune.report({"oa": model.accuracy(data["held"])})
 
 
-def main(kind: str, folder: Path, trials: int) -> None:
+def start_ray() -> None:
+    """With all its agents, but kept off the network."""
     keep_on_loopback()
+    import ray
+    from ray._private.node import Node
+
+    with mock.patch.object(Node, "start_api_server"):
+        ray.init("local", include_dashboard=False, resources={"TPU": 0})
+
+
+def main(kind: str, folder: Path, trials: int) -> None:
+    start_ray()
     import mlflow
     import ray
     from ray import tune
-    from ray._private.node import Node
     from ray.air.integrations.mlflow import MLflowLoggerCallback
     from ray.tune.schedulers import ASHAScheduler
     from ray.tune.search.optuna import OptunaSearch
 
     data = dict(np.load(folder / "split.npz"))
     test = data.pop("test")
-    with mock.patch.object(Node, "start_api_server"):
-        ray.init("local", include_dashboard=False, resources={"TPU": 0})
     mlflow.set_tracking_uri(uri := f"sqlite:///{folder}/stock.db")
     mlflow.set_experiment(experiment_id=mlflow.create_experiment("stock", (folder / "stock-artifacts").as_uri()))
     space = {"n_bands": tune.randint(5, 61), "k": tune.randint(1, 16)}
