@@ -103,7 +103,7 @@ def best(weights: np.ndarray, count: int) -> np.ndarray:
 
 def ssanet(epochs: str = "100") -> None:
     """The rate is constant, so each row is what a run of that many epochs would give."""
-    bands, selector, seen = Bands(), SSANetBS(epochs=int(epochs)), list[np.ndarray]()
+    bands, selector, seen = Bands(), SSANetBS(loss="code", epochs=int(epochs)), list[np.ndarray]()
     steps, objective = selector.samples // selector.batch_size, selector.objective
 
     def watched(tiles: Tensor, rebuilt: Tensor, weights: Tensor) -> Tensor:

@@ -18,6 +18,7 @@ space:
     ssanet_bs:
       n_bands: {low: 10, high: 30, step: 5}
       sparsity: [1e-4, 1e-3, 1e-2, 1e-1]
+      loss: code  # the authors'; in the paper's own form these values of λ do next to nothing
       width: 4  # a narrow decoder; the paper's has 64 channels
       epochs: 3
   filter:

@@ -1,4 +1,4 @@
-# AMamNet by its paper's own recipe, on Hong's fixed split of Indian Pines. Meant for a GPU.
+# AMamNet by its paper's own recipe, on Hong's fixed split of Indian Pines. docs/papers.md has its result and cost.
 # The recipe is the method's defaults, spelt out: all 200 bands, and 200 epochs of which 10 warm up.
 name: amamnet-paper
 data:

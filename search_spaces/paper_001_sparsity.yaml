@@ -5,6 +5,11 @@ data: {scene: indian_pines}
 split: {protocol: fraction, train: 0.1}
 space:
   reduce:
-    ssanet_bs: {n_bands: {low: 5, high: 30, step: 5}, sparsity: [1e-4, 1e-3, 1e-2, 1e-1], width: 4, epochs: 10}
+    ssanet_bs:
+      n_bands: {low: 5, high: 30, step: 5}
+      sparsity: [1e-4, 1e-3, 1e-2, 1e-1]
+      loss: code  # the authors'; in the paper's own form these values of λ do next to nothing
+      width: 4
+      epochs: 10
   model: svm
 search: {compare: [sparsity, n_bands], trials: 1, repeats: 5}

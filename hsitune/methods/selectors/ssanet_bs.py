@@ -1,12 +1,8 @@
 """SSANet-BS ranks bands by the attention that an autoencoder gives them. L is the band count, T the tile's side.
 
 Departures from the released code: the 3D convolution that it builds and never calls is left out; tiles that its pool
-does not fit get a global maximum; weights are averaged in float64. The two-stage ablations are reconstructed from the
-paper's text.
-
-The loss is the code's, which sums the weights over the batch and the bands. The paper's Equation 7 is offered too,
-divided by L, which keeps its minimum and lets it train at the code's rate. In that form the paper's values of λ hardly
-move a weight.
+does not fit get a global maximum; weights are averaged in float64. The paper's form of the loss is divided by L, which
+keeps its minimum and lets it train at the code's rate. The two-stage ablations are reconstructed from the paper's text.
 """
 
 from typing import Any, ClassVar
@@ -107,7 +103,7 @@ class SSANetBS(LearnedSelector):
     citation = "SSANet-BS, Remote Sensing 16(15):2848, 2024"
     lr = 0.05
     sparsity: float = param(0.01, "λ, the weight of the L1 penalty on band weights", low=0)
-    loss: str = param("code", "the paper's form makes λ batch × bands weaker", choices=("code", "paper"))
+    loss: str = param("paper", "the released code's penalty is batch × bands stronger", choices=("paper", "code"))
     width: int = param(64, "channels of the decoder; cost grows with its square", low=1)
     hidden: int = param(32, "width of the band attention", low=1)
     patch: int = param(7, "side of a tile", low=3, high=31)
@@ -120,7 +116,7 @@ class SSANetBS(LearnedSelector):
     )
     space: ClassVar[Any] = {
         "n_bands": Range(5, 30),
-        "sparsity": Range(1e-4, 0.1, log=True),
+        "sparsity": Range(0.01, 300.0, log=True),  # the paper's top of 0.1 in its code's loss, at 200 bands
         "width": [4, 8],
         "epochs": [10, 30],
     }

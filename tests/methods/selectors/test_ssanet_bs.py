@@ -68,8 +68,7 @@ def test_the_searched_sparsity_moves_the_weights_under_the_default_loss():
 def test_the_papers_loss_falls_at_the_default_rate_with_many_bands(monkeypatch):
     losses, objective = [], SSANetBS.objective
     monkeypatch.setattr(SSANetBS, "objective", lambda *inputs: losses.append(objective(*inputs)) or losses[-1])
-    selector = SSANetBS(loss="paper", width=4, epochs=20, patch=3, samples=16)
-    selector.score(Image.of(generate(bands=200)[0]), None, Context())
+    SSANetBS(width=4, epochs=20, patch=3, samples=16).score(Image.of(generate(bands=200)[0]), None, Context())
     assert losses[-1] < losses[0] / 3
 
 
