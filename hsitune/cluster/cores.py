@@ -1,8 +1,6 @@
 """Keeping a process to the cores that it holds."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from threadpoolctl import threadpool_limits
 
@@ -22,17 +20,3 @@ def use_threads(cpus: float) -> None:
         torch.set_num_threads(count)
         threadpool_limits(count)
         keep_freed_memory()
-
-
-@contextmanager
-def threads(cpus: float) -> Iterator[None]:
-    """In the driver, which is the user's own process, and is left as it was."""
-    import torch
-
-    before, count = torch.get_num_threads(), max(1, int(cpus))
-    try:
-        with threadpool_limits(count):
-            torch.set_num_threads(count)
-            yield
-    finally:
-        torch.set_num_threads(before)

@@ -5,14 +5,16 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 from uuid import uuid4
 
 import numpy as np
 
 from hsitune.cluster.connection import Cluster, connected
-from hsitune.cluster.cores import threads, use_threads
+from hsitune.cluster.cores import use_threads
 from hsitune.cluster.resources import Request
+from hsitune.kernels.threads import abreast, threads
 from hsitune.pipeline.model import Model, Tile
 from hsitune.spec.schema import Resources
 
@@ -46,10 +48,12 @@ class Tasks:
     def classify(self, model: Model, tiles: Iterable[Tile]) -> Iterator[tuple[np.ndarray, float]]:
         """Each tile's probabilities, and the seconds that they took."""
         if not self.cluster:
-            return self.map(_classify, ((model, tile) for tile in tiles))
+            with threads(self.request.cpu):
+                yield from (abreast if model.threadsafe else map)(partial(_classify, model), tiles)
+            return
         key, files = uuid4().hex, [self.share(model.to_files())]  # in a list, it is fetched only where it is needed
         ahead = min(self.cluster.slots(self.request), MOST_TILES)
-        return self.map(_load_and_classify, ((key, files, tile) for tile in tiles), ahead)
+        yield from self.map(_load_and_classify, ((key, files, tile) for tile in tiles), ahead)
 
 
 def _on_worker(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -57,7 +61,7 @@ def _on_worker(function: Callable[..., Any], *arguments: Any) -> Any:
     return function(*arguments)
 
 
-def _classify(model: Model, tile: Tile, request: Request) -> tuple[np.ndarray, float]:
+def _classify(model: Model, tile: Tile) -> tuple[np.ndarray, float]:
     start = time.perf_counter()
     return model.classify(tile), time.perf_counter() - start
 
@@ -70,7 +74,7 @@ def _load_and_classify(key: str, files: list[Any], tile: Tile, request: Request)
         _loaded[key] = Model.from_files(ray.get(files[0]))
         if request.gpu:
             _loaded[key].move_to_card()
-    return _classify(_loaded[key], tile, request)
+    return _classify(_loaded[key], tile)
 
 
 @contextmanager

@@ -12,10 +12,10 @@ from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 
 from hsitune.cluster import overrides
-from hsitune.cluster.cores import threads
 from hsitune.cluster.dispatcher import Dispatcher, gist
 from hsitune.cluster.trainable import TrialActor
 from hsitune.errors import UserError
+from hsitune.kernels.threads import threads
 
 SETTINGS = {
     "RAY_AIR_NEW_OUTPUT": "0",  # the new one prints even when told not to

@@ -7,6 +7,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from itertools import chain, islice
 from typing import Any, TypeVar
@@ -20,6 +21,20 @@ LEAST_STREAMED_BYTES = 4 * 2**20
 MOST_ABREAST = 4  # one thread reads tiles about as fast as that many classify them
 _Task = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 _thread = threading.local()
+
+
+@contextmanager
+def threads(cpus: float) -> Iterator[None]:
+    """A limit for a while, as the process may be the user's own."""
+    import torch
+
+    before, count = torch.get_num_threads(), max(1, int(cpus))
+    try:
+        with threadpool_limits(count):
+            torch.set_num_threads(count)
+            yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def threads_abreast() -> int:

@@ -18,6 +18,7 @@ from hsitune.data.image import Image
 from hsitune.data.scene import Scene
 from hsitune.data.training_set import TrainingSet
 from hsitune.data.windows import is_large
+from hsitune.kernels.threads import threads
 from hsitune.methods.base import Shape
 from hsitune.methods.classical.pixel_mlp import PixelMLP
 from hsitune.pipeline.blend import Blend
@@ -86,7 +87,8 @@ def distil(blend: Model, scene: Scene, data: TrainingSet, context: Context) -> S
     assert isinstance(mlp, PixelMLP)
     mlp.fit_inputs(column, len(blend.classes))
     features = mlp.inputs(column)[:, 0]
-    _teach(mlp, features[lessons], targets[lessons], context.seed)
+    with threads(1):  # each step is too small to share
+        _teach(mlp, features[lessons], targets[lessons], context.seed)
     ours = mlp.probabilities(features)
     forgot = len(np.setdiff1d(targets[lessons].argmax(1), ours.argmax(1))) > 0
     model = replace(blend, members=[pipeline], blend=Blend((1.0,), (1.0,)))

@@ -2,8 +2,8 @@
 
 import math
 
-from hsitune.cluster.cores import threads
 from hsitune.data.training_set import TrainingSet
+from hsitune.kernels.threads import threads
 from hsitune.pipeline.distillation import distil
 from hsitune.pipeline.model import Model
 from hsitune.search.finalists import Jury
@@ -30,7 +30,7 @@ def distilled(jury: Jury, blend: Model, data: TrainingSet, cores: float) -> tupl
     """The model to register, and how a student did if one was taught."""
     if not wanted(jury, blend):
         return blend, None
-    with threads(cores):
+    with threads(cores if math.prod(jury.plan.scene.size) >= MANY_PIXELS else 1):
         student = distil(blend, jury.plan.scene, data, Context(jury.plan.spec.search.seed))
     if not student:
         return blend, None

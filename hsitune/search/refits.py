@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from hsitune.cluster.connection import Cluster
 from hsitune.cluster.resources import MOST_THREADS, Request
 from hsitune.cluster.tasks import Tasks
@@ -17,6 +19,7 @@ from hsitune.search.journal import Study
 from hsitune.study.result import Finalist
 
 WORKER_START_SECONDS = 10  # work that takes less than this is not worth starting workers for
+FEW_PIXELS = 3000  # on which threads gain nothing, and on a busy machine spend seconds waiting for each other
 
 
 def _key(number: int, data: TrainingSet) -> str:
@@ -41,7 +44,8 @@ class Refits:
             # With a worker's threads: a network's weights depend on their count, so the clock must not choose it.
             self.fitter = Tasks(None, request)
         else:
-            self.fitter = local
+            few = not uses_gpu and np.count_nonzero(self.plan.labels.ids) < FEW_PIXELS
+            self.fitter = Tasks(None, Request(1)) if few else local
         # The test runs on CPUs, so that its score is the same on any machine: a GPU's rounding could change a pixel.
         self.tester = local if cluster.embedded else Tasks(cluster, Request(request.cpu))
 
