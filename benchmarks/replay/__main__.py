@@ -3,7 +3,7 @@
     python -m benchmarks.replay record SUITE SCENE       train every setting once; 4 to 8 CPU minutes
     python -m benchmarks.replay compare SUITE SCENE      [--workers 2 32 1000] [--seeds 100] [--plot FILE.png]
     python -m benchmarks.replay idle SUITE SCENE         what reproducibility costs at 32 and 1,000 workers
-    python -m benchmarks.replay real SUITE SCENE         one real search of each kind
+    python -m benchmarks.replay real SUITE SCENE         real searches of each kind
 
 In `compare`, the brackets after a rival's score hold the share of its epochs in which hsitune reaches that score:
 alone, and started from other scenes.

@@ -75,9 +75,10 @@ def plot(by_slots: dict[int, Runs], file: Path) -> None:
     for column, (slots, runs) in zip(panels.T, by_slots.items(), strict=True):
         column[0].set_title(f"{slots:,} workers")
         column[1].set(xlabel="epochs trained in all", xscale="log")
-        column[1].set_xticks(ticks := [100, 300, 1000, 3000], map(str, ticks))
+        column[1].set_xticks(ticks := [200, 400, 800, 1600, 3200], map(str, ticks))
+        column[1].minorticks_off()
         for axes, score in zip(column, ("test", "validation"), strict=True):
-            axes.set_ylabel(f"{score} OA of the chosen setting, %")
+            axes.set_ylabel(f"{score} OA, %")
             for (name, found), marker in zip(runs.items(), "oosD^", strict=True):
                 mean, error = summarised(found)
                 scores, errors = 100 * getattr(mean, score), 100 * getattr(error, score)

@@ -1,8 +1,9 @@
-"""One search of each kind that trains for real, under Ray Tune, on any setting of the space."""
+"""Searches of each kind that train for real, under Ray Tune, on any setting of the space."""
 
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import ray
 from ray import tune
@@ -14,8 +15,12 @@ from benchmarks.stock_stack import start_ray
 from hsitune.cluster.cores import use_threads
 from hsitune.pipeline.pipeline import Params
 from hsitune.pipeline.validation import Validation
+from hsitune.search import steering
+from hsitune.search.scout import Scout
 from hsitune.spec.plan import Plan
 from hsitune.training.context import Context
+
+SEEDS = 5  # of hsitune's, which together train about as many epochs as one rival
 
 
 def _trial(config: dict[str, Any], trainer: Trainer) -> None:
@@ -44,21 +49,26 @@ def _rival(name: str, plan: Plan, trainer: Trainer, folder: Path) -> tuple[int, 
     return epochs, best.config["params"], best.metrics["training_iteration"]
 
 
-def real_searches(tree: dict[str, Any], plan: Plan, folder: Path) -> None:
-    """As in the replay, the test score is of the chosen trial itself, which is trained again, and not of a refit."""
-    use_threads(1)
-    trainer = Trainer(plan)
-
-    def say(name: str, epochs: int, params: Params, steps: int) -> None:
-        curve = dict(zip(COLUMNS, zip(*islice(trainer.epochs(params), steps), strict=True), strict=True))
-        print(
-            f"{name:10} {epochs:5} epochs, validation {max(curve['oa']):.2%}, test {curve['test'][-1]:.2%}", flush=True
-        )
-
-    result = hsitune.run(tree | {"search": {"trials": 108}}, folder / "workspace", quiet=True)
+def _ours(tree: dict[str, Any], seed: int, folder: Path) -> tuple[int, Params, int]:
+    """The seed is the proposals' alone, as in the replay: every fit takes seed 0."""
+    spec = tree | {"name": f"seed {seed}", "search": {"trials": 108}}
+    with mock.patch.object(steering, "Scout", lambda *given: Scout(*given[:3], seed, *given[4:])):
+        result = hsitune.run(spec, folder / "workspace", quiet=True)
     winner = result.history[result.best.trial]
-    say("hsitune", sum(trial.progress.step for trial in result.history), winner.params, winner.progress.step)
+    return sum(trial.progress.step for trial in result.history), winner.params, winner.progress.step
+
+
+def _say(name: str, trainer: Trainer, epochs: int, params: Params, steps: int) -> None:
+    """As in the replay, the test score is of the chosen trial itself, which is trained again, and not of a refit."""
+    curve = dict(zip(COLUMNS, zip(*islice(trainer.epochs(params), steps), strict=True), strict=True))
+    print(f"{name:10} {epochs:5} epochs, validation {max(curve['oa']):.2%}, test {curve['test'][-1]:.2%}", flush=True)
+
+
+def real_searches(tree: dict[str, Any], plan: Plan, folder: Path) -> None:
+    use_threads(1)
+    for seed in range(SEEDS):
+        _say("hsitune", Trainer(plan), *_ours(tree, seed, folder))
     start_ray()
     for name in ("TPE, ASHA", "random"):
-        say(name, *_rival(name, plan, Trainer(plan), folder))
+        _say(name, Trainer(plan), *_rival(name, plan, Trainer(plan), folder))
     ray.shutdown()

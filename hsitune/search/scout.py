@@ -1,7 +1,7 @@
 """Proposals while a search knows little more than its networks' first epochs.
 
-Shown those, TPE settles on the network that starts fastest. So each network gets an equal share of the first trials,
-drawn around its own leaders. The draws are independent, which keeps those of parallel workers apart.
+To follow the best of those is to settle on the network that starts fastest. So each network gets an equal share of
+trials, drawn around its own leaders. The draws are independent, which keeps those of parallel workers apart.
 """
 
 import math
