@@ -28,9 +28,10 @@ def mapping_seconds(model: Model, scene: Scene, image: Image) -> float:
         model.classify(tile)
         return time.perf_counter() - start
 
-    fixed, pixels = min(seconds(1), seconds(1)), min(64, rank.max())
-    while (more := seconds(pixels) - fixed) < ENOUGH and pixels < rank.max():
-        pixels = min(8 * pixels, rank.max())
+    most = 1 + rank.max() // 4
+    fixed, pixels = min(seconds(1), seconds(1)), min(64, most)
+    while (more := seconds(pixels) - fixed) < ENOUGH and pixels < most:
+        pixels = min(8 * pixels, most)
     side = model.tile_side(scene)
     read = math.prod(length + (math.ceil(length / side) - 1) * (model.window - 1) for length in scene.size)
     total = fixed * read / image.valid.size + max(0, more) * math.prod(scene.size) / pixels

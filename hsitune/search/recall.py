@@ -14,7 +14,6 @@ from hsitune.data.survey import Survey
 from hsitune.errors import UserError
 from hsitune.labelling.suggested import was_suggested
 from hsitune.pipeline.pipeline import Params
-from hsitune.search.journal import read_trials
 from hsitune.spec.past import Past, Recall, no_history
 from hsitune.spec.schema import Spec
 from hsitune.study.ledger import Ledger, cut_digest, given_digest, read_ledger
@@ -63,6 +62,7 @@ def _kept(ours: Footprint, ledgers: list[Ledger]) -> np.ndarray | None:
 
 def _earlier_study(workspace: Workspace, reference: str) -> tuple[list[Params], list[Footprint]]:
     """Its best settings, and the labels that they were chosen on."""
+    from hsitune.search.journal import read_trials
     from hsitune.tracking.lookup import find_subject
 
     try:

@@ -53,7 +53,7 @@ class Probe(Classifier):
         return {"epoch": self.epoch}
 
     def predict(self, image, rows, columns):
-        if len(rows) > EVERY_PIXEL:
+        if len(rows) > image.valid.size / 2:
             self.note("map", 0)
         nearest = ((self.inputs(image, rows, columns)[:, None] - self.means_) ** 2).sum(-1).argmin(1)
         nearest[: self.level] += 1

@@ -64,7 +64,6 @@ def test_a_search_goes_on_after_each_kind_of_stop(tmp_path, empty_database, ray_
         raise KeyboardInterrupt
 
     probing.let_go()
-    monkeypatch.setattr("hsitune.search.conclusion.mapping_seconds", lambda *_: 1.0)  # whose timings look like maps
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(champion, "set_alias", stop)  # the version exists by then
         hsitune.run(probing.spec, probing.workspace)
