@@ -147,6 +147,11 @@ def refit_member(job: Job, key: str, params: Params, epoch: int, data: int, requ
     job.store.put(key, safetensors.numpy.save(fitted | {"seconds": np.array([time.perf_counter() - start])}))
 
 
+def free_memory() -> None:
+    """Of the images that refits in this process have shared."""
+    _cache.drop_images()
+
+
 def refitted(content: bytes) -> tuple[Pipeline, float]:
     arrays = safetensors.numpy.load(content)
     return Pipeline(*(load_method(arrays[stage].tobytes()) for stage in STAGES)), float(arrays["seconds"][0])

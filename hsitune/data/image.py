@@ -90,6 +90,10 @@ class Image:
     def with_values(self, values: np.ndarray) -> Self:
         return replace(self, values=np.ascontiguousarray(values, np.float32))
 
+    def cropped(self, rows: slice, columns: slice = slice(None)) -> "Image":
+        lidar, sheets = (None if part is None else part[rows, columns] for part in (self.lidar, self.sheets))
+        return Image(np.ascontiguousarray(self.values[rows, columns]), self.valid[rows, columns], lidar, sheets)
+
     def sheetwise(self, stage: Callable[["Image"], "Image"]) -> "Image":
         """A stage that looks at neighbours, applied to each sheet alone."""
         if self.sheets is None:
@@ -99,8 +103,7 @@ class Image:
         if len(boxes := [box for box in find_objects(self.sheets) if box]) < 2:
             return stage(self)
         for box in boxes:
-            lidar = None if self.lidar is None else self.lidar[box]
-            part = stage(Image(np.ascontiguousarray(self.values[box]), self.valid[box], lidar)).values
+            part = stage(replace(self.cropped(*box), sheets=None)).values
             if box is boxes[0]:
                 values = np.zeros((*self.valid.shape, part.shape[2]), np.float32)
             values[box] = part

@@ -20,7 +20,7 @@ def mapping_seconds(model: Model, scene: Scene, image: Image) -> float:
     rows, columns = np.nonzero(image.valid)
     top, left = (max(0, places[len(places) // 2] - SIDE // 2) for places in (rows, columns))
     piece = slice(top, top + SIDE), slice(left, left + SIDE)
-    image = Image(image.values[piece].copy(), image.valid[piece], None if image.lidar is None else image.lidar[piece])
+    image = image.cropped(*piece)
     whole, rank = Tile(*piece, image, image.valid, (0, 0)), image.valid.cumsum().reshape(image.valid.shape)
 
     def seconds(pixels: int) -> float:

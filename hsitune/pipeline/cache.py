@@ -29,6 +29,9 @@ class Cache:
             self._fits[key] = self.shared.once(f"fit-{key}", compute) if self.shared else compute()
         return self._fits[key]
 
+    def drop_images(self) -> None:
+        self._stages.clear()
+
     def stage(self, key: str, compute: Callable[[], tuple[Any, Image]]) -> tuple[Any, Image]:
         """A fitted stage and its output."""
         entry = self._stages.pop(key, None) or compute()

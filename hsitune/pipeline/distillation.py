@@ -6,7 +6,6 @@ It learns from the blend's probabilities all over the scene, so it has far more 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
 
 import numpy as np
 import torch
@@ -120,12 +119,14 @@ def _tiles(
         share = pixels / sum(part.size for part in parts)
         for part in parts:
             part[rng.random(part.shape) < share] |= role
-    packed = []
     if large:  # its labels' surroundings lie side by side in an image of their own
-        packed = [(Tile(slice(None), slice(None), data.image, near, (0, 0)), near * np.uint8(LESSON))]
+        for top in range(0, len(near), SIDE):
+            rows, above = slice(top, top + SIDE), min(top, reach := blend.window // 2)
+            strip = data.image.cropped(slice(top - above, rows.stop + reach))
+            yield Tile(rows, slice(None), strip, near[rows], (above, 0)), near[rows] * np.uint8(LESSON)
     else:
         roles[near] |= LESSON
-    return chain(packed, ((tile, roles[tile.rows, tile.columns]) for tile in blend.tiles(scene, roles > 0, side)))
+    yield from ((tile, roles[tile.rows, tile.columns]) for tile in blend.tiles(scene, roles > 0, side))
 
 
 def _teach(mlp: PixelMLP, features: np.ndarray, targets: np.ndarray, seed: int) -> None:

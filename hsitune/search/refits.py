@@ -8,7 +8,7 @@ import numpy as np
 from hsitune.cluster.connection import Cluster
 from hsitune.cluster.resources import MOST_THREADS, Request
 from hsitune.cluster.tasks import Tasks
-from hsitune.cluster.worker import Job, refit_member, refitted
+from hsitune.cluster.worker import Job, free_memory, refit_member, refitted
 from hsitune.data.splits.split import digest
 from hsitune.data.training_set import TrainingSet
 from hsitune.pipeline.model import Model
@@ -66,6 +66,8 @@ class Refits:
             for path in paths:
                 if missing.pop(path.name, None):
                     next(fits)
+            if not missing:
+                free_memory()
             fitted = [refitted(path.read_bytes()) for path in paths]
             members, seconds = [member for member, _ in fitted], [took for _, took in fitted]
             yield assemble(self.plan, data, members, finalist.blend), sum(seconds)
