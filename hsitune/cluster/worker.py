@@ -2,6 +2,7 @@
 
 import io
 import math
+import sys
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,7 +10,6 @@ from dataclasses import dataclass
 import numpy as np
 import ray
 import safetensors.numpy
-import torch
 
 from hsitune import cards
 from hsitune.cluster.cores import use_threads
@@ -81,6 +81,19 @@ class Attempt:
     slot: Request  # what its worker holds
 
 
+def _checkpoint(validation: Validation) -> bytes:
+    import torch
+
+    torch.save(validation.snapshot(), buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+def _restore(validation: Validation, checkpoint: bytes) -> None:
+    import torch
+
+    validation.restore(torch.load(io.BytesIO(checkpoint), "cpu", weights_only=True))
+
+
 def run_trial(job: Job, order: Order) -> Iterator[Report]:
     """Whatever the trial raises becomes its last report, so that it fails alone and the worker lives on."""
     progress, where = Progress(), {"node": ray.get_runtime_context().get_node_id()}
@@ -90,15 +103,15 @@ def run_trial(job: Job, order: Order) -> Iterator[Report]:
         return Report(progress, state=state, reason=reason, paused=paused, **where)
 
     def save() -> None:
-        torch.save(validation.snapshot(), buffer := io.BytesIO())
-        job.store.put(checkpoint, buffer.getvalue())
+        job.store.put(checkpoint, _checkpoint(validation))
 
     def keep(probabilities: np.ndarray) -> None:
         job.store.put(f"predictions-{order.number}", probabilities.astype("<f2").tobytes())
 
     try:
         use_threads(order.request.cpu)
-        torch.cuda.empty_cache()  # what the last trial held, for the others on the card
+        if torch := sys.modules.get("torch"):  # a worker imports it only for a trial that needs it
+            torch.cuda.empty_cache()  # what the last trial held, for the others on the card
         context = job.enter(order.number, order.request, order.split)
         if order.request.gpu:
             where |= {"device": cards.name(context.device), "card_problem": cards.problem()}
@@ -106,7 +119,7 @@ def run_trial(job: Job, order: Order) -> Iterator[Report]:
         validation = Validation(order.params, job.sets[order.split], job.objective, context, _cache)
         checkpoint, saved = f"checkpoint-{order.number}", time.monotonic()
         if validation.progress.steps > 1 and (content := job.store.get(checkpoint)):
-            validation.restore(torch.load(io.BytesIO(content), "cpu", weights_only=True))
+            _restore(validation, content)
             progress = validation.progress
             if progress.step >= order.until:  # the driver or the worker was lost just as it paused
                 yield report(paused=True)

@@ -21,8 +21,7 @@ from hsitune.methods.selectors.base import Selector
 from hsitune.methods.selectors.shared.band_statistics import band_entropy, exact_spectra, standardised
 from hsitune.methods.selectors.uniform import evenly_spaced
 from hsitune.pipeline.held_out import HeldOut, held_out
-from hsitune.training.context import Context
-from hsitune.training.loop import Diverged
+from hsitune.training.context import Context, Diverged
 
 # On a scene too large to hold: the reach of the windows read around each labelled pixel, and around random ones.
 LABELLED_MARGIN, RANDOM_MARGIN, RANDOM_WINDOWS = 3, 8, 64

@@ -7,15 +7,13 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-import torch
 
 from hsitune.data.training_set import TrainingSet
 from hsitune.methods.base import Shape
 from hsitune.pipeline.blend import calibrating_power, tempered
 from hsitune.pipeline.cache import Cache
 from hsitune.pipeline.pipeline import Params, Pipeline
-from hsitune.training.context import Context
-from hsitune.training.loop import Diverged
+from hsitune.training.context import Context, Diverged
 from hsitune.training.metrics import brier, validation_scores
 
 COSTS = ("n_bands", "model_size", "predict_time")
@@ -117,6 +115,8 @@ class Validation:
 
     def snapshot(self) -> dict[str, Any]:
         """All that `restore` needs to go on from this step, as tensors and plain values."""
+        import torch
+
         return {
             "progress": asdict(self.progress),
             "probabilities": torch.tensor(self.probabilities),

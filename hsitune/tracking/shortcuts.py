@@ -3,7 +3,9 @@
 An answer stands only while MLflow's database is untouched.
 """
 
+import hashlib
 import json
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,7 +22,8 @@ def database_state(workspace: Workspace) -> str | None:
     if named_uris() or not workspace.database.is_file() or Path(f"{workspace.database}-wal").exists():
         return None
     with workspace.database.open("rb") as file:
-        return f"{workspace.database.stat().st_mtime_ns} {file.read(HEADER).hex()}"
+        place = f"{workspace.root} {workspace.database.stat().st_mtime_ns}"  # once moved, its addresses need mending
+        return hashlib.sha256(os.fsencode(place) + file.read(HEADER)).hexdigest()
 
 
 def _answers(workspace: Workspace, state: str | None) -> dict[str, list[str]]:

@@ -5,6 +5,10 @@ import time
 from dataclasses import dataclass
 
 
+class Diverged(ArithmeticError):
+    """The loss or the output stopped being finite."""
+
+
 class OutOfTime(Exception):
     """The search's time ran out in the middle of a fit."""
 

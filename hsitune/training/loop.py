@@ -9,15 +9,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from hsitune.training.context import Context
+from hsitune.training.context import Context, Diverged
 from hsitune.training.optimizer import from_lists, make_optimizer
 
 SCHEDULES = ("constant", "cosine", "linear", "step")
 NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d)
-
-
-class Diverged(ArithmeticError):
-    """The loss or the output stopped being finite."""
 
 
 @dataclass(frozen=True)
