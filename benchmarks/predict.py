@@ -57,7 +57,7 @@ def main() -> None:
     parser.add_argument("--time", default="20s", help="of the search")
     options = parser.parse_args()
     scene = make_plan("auto").scene
-    small, truth, rng = np.asarray(scene.cube), scene.labels.ids, np.random.default_rng(7)
+    small, truth, rng = np.asarray(scene.cube, np.uint16), scene.labels.ids, np.random.default_rng(7)
     labels = np.zeros_like(truth)
     for id_ in np.unique(truth[truth > 0]):
         own = np.flatnonzero(truth == id_)
