@@ -2,6 +2,7 @@
 
 Both learn from 25 points a class of Indian Pines, and map that scene tiled to each size, with a little noise. Times are
 wall seconds from each command's start, the best of a few. The forest's includes fitting it, which takes a blink.
+The plain script gives it `n_jobs=-1`; the tuned one spreads chunks that fit the processor's cache over threads.
 """
 
 import argparse
@@ -14,21 +15,25 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from joblib import cpu_count
 
 from hsitune.spec.plan import make_plan
 
 FOREST = """
-import numpy as np
+import sys, numpy as np
+from concurrent.futures import ThreadPoolExecutor
 from sklearn.ensemble import RandomForestClassifier
 small, labels, cube = np.load("small.npy"), np.load("labels.npy"), np.load("cube.npy", mmap_mode="r")
-forest = RandomForestClassifier(n_jobs=-1, random_state=0).fit(small[labels > 0], labels[labels > 0])
-rows = 250_000 // cube.shape[1]
-strips = [forest.predict(cube[top : top + rows].reshape(-1, cube.shape[2])) for top in range(0, len(cube), rows)]
-np.save("map.npy", np.concatenate(strips).reshape(cube.shape[:2]).astype(np.uint8))
+pixels, (jobs, threads, chunk) = cube.reshape(-1, cube.shape[2]), map(int, sys.argv[1:])
+forest = RandomForestClassifier(n_jobs=jobs, random_state=0).fit(small[labels > 0], labels[labels > 0])
+with ThreadPoolExecutor(threads) as pool:
+    parts = pool.map(forest.predict, (pixels[start : start + chunk] for start in range(0, len(pixels), chunk)))
+    np.save("map.npy", np.concatenate(list(parts)).reshape(cube.shape[:2]).astype(np.uint8))
 """
 COMMANDS = {
-    "forest": ["-c", FOREST],
     "hsitune": ["-m", "hsitune", "predict", "field", "cube.npy", "-o", "map.npy"],
+    "plain forest": ["-c", FOREST, "-1", "1", "250000"],
+    "tuned forest": ["-c", FOREST, "1", str(cpu_count()), "8000"],
 }
 
 
@@ -74,8 +79,8 @@ def main() -> None:
             for name, words in COMMANDS.items():
                 took[name], peak = min(run(folder, *words) for _ in range(3 if millions < 5 else 1))
                 oa = (np.load(folder / "map.npy") == scored)[scored > 0].mean()
-                print(f"{millions:g} million pixels, {name}: {took[name]:.2f} s, {peak:.2f} GB, OA {oa:.1%}")
-            print(f"{millions:g} million pixels: {took['forest'] / took['hsitune']:.2f}x", flush=True)
+                cost = f"{took[name]:.2f} s ({took[name] / took['hsitune']:.2f}x), {peak:.2f} GB"
+                print(f"{millions:g} million pixels, {name}: {cost}, OA {oa:.1%}", flush=True)
 
 
 if __name__ == "__main__":

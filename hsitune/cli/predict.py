@@ -61,9 +61,12 @@ def command(
     fitted, images = model_and_images(model, workspace, sources, Remedies(gain, adapt, force), trust)
 
     from hsitune.console import plain_console
+    from hsitune.kernels.memory import keep_large_blocks
     from hsitune.mapping.maps import FolderSummary, map_images
     from hsitune.report.terminal.areas import area_table, map_lines
 
+    if len(fitted.windows(images[0].scene)) > 1:
+        keep_large_blocks()
     if address:
         from hsitune.cluster.tasks import classifying_on
 
