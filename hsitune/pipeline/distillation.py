@@ -27,10 +27,7 @@ from hsitune.training.context import Context
 from hsitune.training.loop import Recipe
 
 LESSONS, CHECKS = 40_000, 10_000  # pixels from anywhere
-NEAR, NEAR_LESSONS = (
-    5,
-    10_000,
-)  # the side of a square around each label, for rare classes, and pixels from those
+NEAR, NEAR_LESSONS = 5, 10_000  # the side of a square around each label, for rare classes, and pixels from those
 SIDE, LESSON_TILES, CHECK_TILES = 128, 48, 12  # of a large scene, which the blend does not classify whole
 COMPONENTS, RADIUS, WIDTH = 32, 30, 128
 STEPS = 1200
@@ -123,6 +120,7 @@ def _tiles(
         for top in range(0, len(near), SIDE):
             rows, above = slice(top, top + SIDE), min(top, reach := blend.window // 2)
             strip = data.image.cropped(slice(top - above, rows.stop + reach))
+            strip = strip if blend.sensor.lidar else replace(strip, lidar=None)
             yield Tile(rows, slice(None), strip, near[rows], (above, 0)), near[rows] * np.uint8(LESSON)
     else:
         roles[near] |= LESSON

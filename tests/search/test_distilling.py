@@ -33,9 +33,9 @@ def brief(monkeypatch):
     monkeypatch.setattr(distillation, "STEPS", 300)
 
 
-def blend_of(plan):
+def blend_of(plan, changes=None):
     (data,) = plan.training_sets(plan.splits)
-    members = [refit(params, 1, data, Context(), Cache()) for params in MEMBERS]
+    members = [refit(params | (changes or {}), 1, data, Context(), Cache()) for params in MEMBERS]
     return assemble(plan, data, members, Blend((0.8, 0.2), (1.0, 1.0))), data
 
 
@@ -94,3 +94,16 @@ def test_the_expected_time_counts_filters_by_area_and_models_by_pixels(tmp_path,
     monkeypatch.setattr(pace, "threads_abreast", lambda: 2)
     flight = Scene(np.broadcast_to(CUBE[0, 0], (1000, 2000, 12)))
     assert pace.mapping_seconds(blend, flight, data.image) == pytest.approx(1000, rel=0.3)
+
+
+@pytest.mark.parametrize("sources", ["all", "hsi"])
+def test_a_student_takes_lidar_only_if_its_blend_does(tmp_path, monkeypatch, sources):
+    monkeypatch.setattr("hsitune.data.windows.WHOLE_BYTES", 1000)
+    spec = default_spec(tmp_path, CUBE, POINTS)
+    np.save(tmp_path / "lidar.npy", TRUTH.astype(np.float32))
+    spec["data"]["lidar"] = str(tmp_path / "lidar.npy")
+    blend, data = blend_of(plan := make_plan(spec), {"model.sources": sources})
+    model = distillation.distil(blend, plan.scene, data, Context()).model
+    lidar = TRUTH if sources == "all" else None
+    assert model.members[0].model.shape.lidar == (sources == "all")
+    assert (model.predict(CUBE, lidar) == blend.predict(CUBE, lidar)).mean() > 0.95
