@@ -39,7 +39,7 @@ lint: install
 docs: install
 	$(BIN)/python docs/generate.py
 
-# About 25 minutes, on an idle machine. docs/benchmarks.md says what each measures.
+# About 45 minutes, on an idle machine. docs/benchmarks.md says what each measures.
 bench: install
 	$(BIN)/python -m benchmarks.network_steps
 	$(BIN)/python -m benchmarks.mapping $(SUITE)
