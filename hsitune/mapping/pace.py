@@ -15,6 +15,13 @@ SIDE = 128  # of the piece that is timed
 ENOUGH = 0.1  # seconds that its pixels take, from which it goes no further
 
 
+def _reading_pace(model: Model, scene: Scene) -> float:
+    """Seconds for a pixel."""
+    start = time.perf_counter()
+    pixels = model.sensor.read(scene, slice(0, SIDE), slice(0, SIDE)).valid.size
+    return (time.perf_counter() - start) / pixels
+
+
 def mapping_seconds(model: Model, scene: Scene, image: Image) -> float:
     """From a piece of an image of that scene. Filters cost by a tile's area with its margins, and models by pixels."""
     rows, columns = np.nonzero(image.valid)
@@ -34,5 +41,7 @@ def mapping_seconds(model: Model, scene: Scene, image: Image) -> float:
         pixels = min(8 * pixels, most)
     side = model.tile_side(scene)
     read = math.prod(length + (math.ceil(length / side) - 1) * (model.window - 1) for length in scene.size)
-    total = fixed * read / image.valid.size + max(0, more) * math.prod(scene.size) / pixels
+    total = (fixed / image.valid.size + _reading_pace(model, scene)) * read + max(0, more) * math.prod(
+        scene.size
+    ) / pixels
     return float(total / (min(threads_abreast(), len(model.windows(scene))) if model.threadsafe else 1))

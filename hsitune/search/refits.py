@@ -19,6 +19,7 @@ from hsitune.search.journal import Study
 from hsitune.study.result import Finalist
 
 WORKER_START_SECONDS = 10  # work that takes less than this is not worth starting workers for
+LARGE_IMAGE = 128 * 2**20  # bytes, from which one member's filtered copies are not kept for the next
 FEW_PIXELS = 3000  # on which threads gain nothing, and on a busy machine spend seconds waiting for each other
 
 
@@ -66,8 +67,8 @@ class Refits:
             for path in paths:
                 if missing.pop(path.name, None):
                     next(fits)
-            if not missing:
-                free_memory()
+                if not missing or data.image.values.nbytes > LARGE_IMAGE:
+                    free_memory()
             fitted = [refitted(path.read_bytes()) for path in paths]
             members, seconds = [member for member, _ in fitted], [took for _, took in fitted]
             yield assemble(self.plan, data, members, finalist.blend), sum(seconds)
