@@ -41,7 +41,6 @@ def mapping_seconds(model: Model, scene: Scene, image: Image) -> float:
         pixels = min(8 * pixels, most)
     side = model.tile_side(scene)
     read = math.prod(length + (math.ceil(length / side) - 1) * (model.window - 1) for length in scene.size)
-    total = (fixed / image.valid.size + _reading_pace(model, scene)) * read + max(0, more) * math.prod(
-        scene.size
-    ) / pixels
+    by_area, by_pixel = fixed / image.valid.size + _reading_pace(model, scene), max(0, more) / pixels
+    total = by_area * read + by_pixel * math.prod(scene.size)
     return float(total / (min(threads_abreast(), len(model.windows(scene))) if model.threadsafe else 1))
