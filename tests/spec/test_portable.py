@@ -50,16 +50,17 @@ def test_the_logged_spec_gives_the_same_table_in_another_folder(tmp_path, no_ray
         "search": {"trials": 2, "compare": "model", "repeats": 2},
     }
     (home / "spec.yaml").write_text(json.dumps(spec))
-    first = hsitune.run(home / "spec.yaml", quiet=True)
+    first = hsitune.run(home / "spec.yaml", runs := shutil.copytree(empty_database, tmp_path / "runs"), quiet=True)
 
-    client, away = connect(Workspace()), tmp_path / "away"
+    client, away = connect(Workspace(runs)), tmp_path / "away"
     version = client.get_model_version("field", "1")
     away.mkdir()
     client.download_artifacts(version.run_id, "", away)
     runs = client.search_runs([client.get_experiment_by_name("field").experiment_id])
     logged = [repr([version.tags, version.description, *((run.data, run.inputs) for run in runs)]).encode()]
     logged += [file.read_bytes() for file in away.rglob("*") if file.is_file()]
-    assert [text[:200] for text in logged if str(tmp_path).encode() in text] == []
+    # Not the whole path: one that climbs from the working folder names the same folders.
+    assert [text[:200] for text in logged if tmp_path.name.encode() in text] == []
 
     shutil.move(data, away / "store")
     shutil.rmtree(home.parent)

@@ -14,9 +14,11 @@ from hsitune.report.html.record import Record
 from hsitune.report.html.svg import shortened
 from hsitune.report.terminal.summary import command
 from hsitune.spec.arrays import is_in_memory
+from hsitune.spec.portable import relative_names
 from hsitune.study.result import Change, Result
 from hsitune.study.scores import ClassScores, Scores
 from hsitune.study.stored import stored_spec
+from hsitune.workspace import Workspace
 
 WEAK = 0.7  # of a class's precision or recall
 FEW = 10  # scored pixels
@@ -54,11 +56,14 @@ def _sources(record: Record, result: Result) -> list[dict[str, Any]]:
     return data if isinstance(data, list) else [data]
 
 
+def _typed(path: str) -> str:
+    """From the working folder. The page is logged and handed over, so it names no folder that leads elsewhere."""
+    return os.path.normpath(relative_names([path], Path.cwd())[path])
+
+
 def _file(source: dict[str, Any], key: str) -> str:
-    """As it would be typed here. Empty if there is none."""
-    if not (name := source.get(key)) or is_in_memory(name):
-        return ""
-    return os.path.relpath(name) if Path(name).anchor == Path.cwd().anchor else name
+    """Empty if there is none."""
+    return _typed(name) if (name := source.get(key)) and not is_in_memory(name) else ""
 
 
 def _some(names: list[str], most: int) -> str:
@@ -178,6 +183,7 @@ def _next_steps(record: Record, result: Result, doubtful: bool) -> Answer:
         return Answer("What to do next", "This result has no registered model. Run its spec again to register it.")
     scene = _scene_words(_sources(record, result))
     mapped, home = "maps" if record.preview.images else "map.tif", result.workspace
+    home = home if Path(home) == Workspace().root else _typed(home)
     improve = (
         "To improve it, check the doubtful labels, label the suggested points, and run again:",
         [command(home, "audit", model), command(home, "suggest", model, *scene)],
