@@ -16,6 +16,7 @@ from hsitune.cluster.cores import use_threads
 from hsitune.cluster.resources import Request
 from hsitune.cluster.store import Store, StoreFailed
 from hsitune.data.training_set import TrainingSet
+from hsitune.kernels.memory import hand_back_memory
 from hsitune.methods.base import STAGES
 from hsitune.methods.plugins import load_plugin
 from hsitune.methods.storage import dump_method, load_method
@@ -163,6 +164,7 @@ def refit_member(job: Job, key: str, params: Params, epoch: int, data: int, requ
 def free_memory() -> None:
     """Of the images that refits in this process have shared."""
     _cache.drop_images()
+    hand_back_memory()
 
 
 def refitted(content: bytes) -> tuple[Pipeline, float]:

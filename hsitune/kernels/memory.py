@@ -6,9 +6,14 @@ import sys
 M_TOP_PAD, M_MMAP_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -2, -3, -4, -8
 
 
-def _set(option: int, value: int) -> None:
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(option, value)
+def _glibc(name: str, *arguments: int) -> None:
+    if sys.platform == "linux" and (function := getattr(ctypes.CDLL(None), name, None)):
+        function(*arguments)
+
+
+def hand_back_memory() -> None:
+    """What one kind of work has freed lies in pieces that the next kind, or another thread, cannot use."""
+    _glibc("malloc_trim", 0)
 
 
 def keep_freed_memory() -> None:
@@ -16,11 +21,11 @@ def keep_freed_memory() -> None:
 
     That makes a network's step up to 15% shorter.
     """
-    _set(M_TOP_PAD, 256 * 2**20)
-    _set(M_MMAP_THRESHOLD, 32 * 2**20)
+    _glibc("mallopt", M_TOP_PAD, 256 * 2**20)
+    _glibc("mallopt", M_MMAP_THRESHOLD, 32 * 2**20)
 
 
 def keep_large_blocks() -> None:
     """Also those over 32 MB, of any thread. That suits mapping, whose tiles are all of one size."""
-    _set(M_MMAP_MAX, 0)
-    _set(M_ARENA_MAX, 1)
+    _glibc("mallopt", M_MMAP_MAX, 0)
+    _glibc("mallopt", M_ARENA_MAX, 1)

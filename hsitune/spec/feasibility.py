@@ -6,7 +6,8 @@ from typing import Any
 
 from hsitune.errors import UserError
 from hsitune.methods.parameters import Choice, Domain, Range
-from hsitune.spec.space import Block, Option, Setting, Space
+from hsitune.pipeline.pipeline import Pipeline
+from hsitune.spec.space import Block, Option, Setting, Space, is_fixed
 
 DRAWS = 40
 
@@ -52,10 +53,19 @@ def _attempt(space: Space, block: Block) -> Setting:
         return alone.walk(choose)
 
     first = extreme(min)
-    if not first.problem:
+    if not first.problem or (first.too_wide and _hopeless(first, options, space.widest)):
         return first
     others = (extreme((max, min)[turn % 2]) if turn < 12 else alone.draw(rng) for turn in range(DRAWS))
     return next((setting for setting in others if not setting.problem), first)
+
+
+def _hopeless(setting: Setting, options: dict[str, tuple[Option, ...]], widest: int) -> bool:
+    """Whether a stage with nothing left to choose is too wide by itself."""
+    return any(
+        method.window > widest and len(listed) == 1 and all(map(is_fixed, listed[0].domains.values()))
+        for method in Pipeline.of(setting.params).stages
+        for listed in [options[method.stage]]
+    )
 
 
 def _trim(space: Space, block: Block, option: Option, remedy: str, notes: list[str]) -> Option | None:

@@ -13,7 +13,7 @@ from hsitune.pipeline.pipeline import Params, Pipeline
 Chooser = Callable[[str, Domain, Any], Any]
 
 
-def _is_fixed(domain: Domain) -> bool:
+def is_fixed(domain: Domain) -> bool:
     return isinstance(domain, Choice) and len(domain.values) == 1
 
 
@@ -58,7 +58,7 @@ class Space:
         """The setting that a sequence of choices leads to. Only what earlier choices made active is asked for."""
 
         def pick(name: str, domain: Domain, default: Any) -> Any:
-            return domain.extremes[0] if _is_fixed(domain) else choose(name, domain, default)
+            return domain.extremes[0] if is_fixed(domain) else choose(name, domain, default)
 
         block = pick("block", Choice(tuple(range(len(self.blocks)))), 0)
         prefix = f"{block}/" if len(self.blocks) > 1 else ""
@@ -136,7 +136,7 @@ class Space:
             (option.method.stage, option.method.name, key)
             for option, key, domain in self.domains()
             if key in option.named
-            and _is_fixed(domain)
+            and is_fixed(domain)
             and all(other.domains.get(key) == domain for other in options if other.method is option.method)
         )
 

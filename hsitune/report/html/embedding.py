@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 
 from hsitune.data.image import Image, Pixels
@@ -54,7 +55,8 @@ def embed(folder: Path, result: Result, model: Model, plan: Plan) -> Embedding:
     # A column of faint noise lets a single band, or identical pixels, be laid out too.
     vectors = np.c_[np.concatenate(features), np.random.default_rng(0).normal(0, 1e-4, len(sample))]
     tsne = TSNE(perplexity=min(30, (len(vectors) - 1) / 3), max_iter=500, random_state=0)
-    embedding = Embedding(tsne.fit_transform(vectors), np.concatenate(labels), source)
+    with threadpool_limits(1):  # its steps are so short that on a busy machine threads make it 15 times slower
+        embedding = Embedding(tsne.fit_transform(vectors), np.concatenate(labels), source)
     write_arrays(model_file(folder, result, "tsne"), vars(embedding))
     return embedding
 
