@@ -52,7 +52,7 @@ def evaluate(model: Model, images: Sequence[Admission]) -> Evaluation:
         notes.append(f"The model never learned class {_listed(unknown, labels.names)}: those pixels count as wrong.")
 
     predicted, seen = np.zeros(scene.size, np.int32), np.zeros(scene.size, bool)
-    for tile, probabilities in classified(model, scene, labels.ids != 0):
+    for tile, probabilities in classified(replace(model, ids_only=True), scene, labels.ids != 0):
         predicted[tile.rows, tile.columns][tile.wanted] = to_raster(model.ids(probabilities))
         seen[tile.rows, tile.columns][tile.wanted] = np.isin(
             fingerprints(tile.image.values[tile.pixels]), model.trained_on

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from itertools import islice
 from typing import Self
 
@@ -77,6 +78,7 @@ def map_images(
     min_confidence: float = 0.0,
     classify: Classify | None = None,
 ) -> list[MapSummary]:
+    model = replace(model, ids_only=not min_confidence and all(len(files.paths) == 1 for files in outputs))
     with closing(classified_images(model, [image.scene for image in images], classify)) as tiles:
         return [
             _write(model, image, islice(tiles, len(model.windows(image.scene))), files, min_confidence)

@@ -8,7 +8,7 @@ import numpy as np
 
 from hsitune.data.image import Image
 from hsitune.data.scene import Scene
-from hsitune.kernels.threads import threads_abreast
+from hsitune.kernels.threads import threads, threads_abreast
 from hsitune.pipeline.model import Model, Tile
 
 SIDE = 128  # of the piece that is timed
@@ -31,16 +31,19 @@ def mapping_seconds(model: Model, scene: Scene, image: Image) -> float:
     whole, rank = Tile(*piece, image, image.valid, (0, 0)), image.valid.cumsum().reshape(image.valid.shape)
 
     def seconds(pixels: int) -> float:
-        tile, start = replace(whole, wanted=image.valid & (rank <= pixels)), time.perf_counter()
-        model.classify(tile)
-        return time.perf_counter() - start
+        """One pixel goes to every member, so that each filter is counted."""
+        tile, start = replace(whole, wanted=image.valid & (rank <= pixels)), time.thread_time()
+        replace(model, ids_only=pixels > 1).classify(tile)
+        return time.thread_time() - start
 
     most = 1 + rank.max() // 4
-    fixed, pixels = min(seconds(1), seconds(1)), min(64, most)
-    while (more := seconds(pixels) - fixed) < ENOUGH and pixels < most:
-        pixels = min(8 * pixels, most)
+    # By one thread's own clock: on a busy machine, waiting for others makes so short a job a hundred times as long.
+    with threads(1):
+        fixed, pixels = min(seconds(1), seconds(1)), min(64, most)
+        while (more := seconds(pixels) - fixed) < ENOUGH and pixels < most:
+            pixels = min(8 * pixels, most)
     side = model.tile_side(scene)
     read = math.prod(length + (math.ceil(length / side) - 1) * (model.window - 1) for length in scene.size)
     by_area, by_pixel = fixed / image.valid.size + _reading_pace(model, scene), max(0, more) / pixels
-    total = by_area * read + by_pixel * math.prod(scene.size)
-    return float(total / (min(threads_abreast(), len(model.windows(scene))) if model.threadsafe else 1))
+    shares = math.inf if model.networks else len(model.windows(scene)) if model.threadsafe else 1
+    return float((by_area * read + by_pixel * math.prod(scene.size)) / min(threads_abreast(), shares))

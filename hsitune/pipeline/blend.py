@@ -60,6 +60,12 @@ class Blend:
         """From the sum of the members' shares."""
         return reweighed(tempered(total, self.power), self.factors)
 
+    def open_to_change(self, total: np.ndarray, left: float) -> np.ndarray:
+        """The pixels whose class members of that much more weight could still change."""
+        leaders, best_case = self.finished(total).argmax(1), total + np.float32(left + FLOOR)
+        best_case[np.arange(len(total)), leaders] -= np.float32(left + FLOOR)
+        return self.finished(best_case).argmax(1) != leaders
+
     def corrected(self, factors: tuple[float, ...]) -> "Blend":
         """With more factors on top of its own."""
         both = tuple(np.multiply(self.factors, factors).tolist()) if self.factors and factors else ()

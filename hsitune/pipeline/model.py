@@ -72,6 +72,7 @@ class Model:
     exported_from: str = ""  # of a file: the registered version that it holds
     appearance: Appearance | None = None  # of its training scenes
     joined: Groups = field(default_factory=dict)  # the labels' classes that were merged into each of its own
+    ids_only: bool = False  # then `classify` gives probabilities that are right only in which is the largest
 
     @property
     def window(self) -> int:
@@ -121,7 +122,7 @@ class Model:
         """Class ids for what `admit` takes, whose notes become warnings. No-data is `nodata`."""
         scene = self._admitted(cube, lidar, remedies)
         ids = np.full(scene.size, self.nodata, np.int32)
-        for tile, found in self.classified(self.tiles(scene)):
+        for tile, found in replace(self, ids_only=True).classified(self.tiles(scene)):
             ids[tile.rows, tile.columns][tile.wanted] = self.ids(found)
         return ids
 
@@ -183,14 +184,34 @@ class Model:
         total = np.zeros((len(rows), len(self.classes)), np.float32)
         if not len(rows):
             return total
-        for reducing in self._alike("reduce", range(len(self.members))):
+        if self.blend and self.ids_only and len(self.members) > 1:
+            return self._until_settled(self.blend, tile, total)
+        for place, image in self._inputs(tile, range(len(self.members))):
+            found = self.members[place].model.predict(image, rows, columns)
+            total += self.blend.share(place, found) if self.blend else found
+        return self.blend.finished(total) if self.blend else total / len(self.members)
+
+    def _until_settled(self, blend: Blend, tile: Tile, total: np.ndarray) -> np.ndarray:
+        """Members that are small for their weight come first. The rest see only the pixels that they could change."""
+        models = zip((member.model for member in self.members), blend.weights, strict=True)
+        costs = [(model.uses_gpu, math.sqrt(model.size) / weight) for model, weight in models]
+        (rows, columns), unsettled, left = tile.pixels, np.arange(len(total)), sum(blend.weights)
+        for place, image in self._inputs(tile, sorted(range(len(costs)), key=costs.__getitem__)):
+            found = self.members[place].model.predict(image, rows[unsettled], columns[unsettled])
+            total[unsettled] += blend.share(place, found)
+            if (left := left - blend.weights[place]) < sum(blend.weights) / 2:
+                unsettled = unsettled[blend.open_to_change(total[unsettled], left)]
+            if not len(unsettled):
+                break
+        return blend.finished(total)
+
+    def _inputs(self, tile: Tile, places: Iterable[int]) -> Iterator[tuple[int, Image]]:
+        """Those members, each with what its classifier sees. A stage that several share runs once."""
+        for reducing in self._alike("reduce", places):
             reduced = self.members[reducing[0]].reduce.apply(tile.image)
             for filtering in self._alike("filter", reducing):
                 image = reduced.sheetwise(self.members[filtering[0]].filter.apply)
-                for place in filtering:
-                    found = self.members[place].model.predict(image, rows, columns)
-                    total += self.blend.share(place, found) if self.blend else found
-        return self.blend.finished(total) if self.blend else total / len(self.members)
+                yield from ((place, image) for place in filtering)
 
     def _alike(self, stage: str, places: Iterable[int]) -> Iterable[list[int]]:
         """Those members, grouped where that stage is the same."""

@@ -86,11 +86,11 @@ def test_the_expected_time_counts_filters_by_area_and_models_by_pixels(tmp_path,
     plan = make_plan(default_spec(tmp_path, CUBE, POINTS))
     (blend, data), clock = blend_of(plan), [0.0]
 
-    def classify(tile):
+    def classify(model, tile):
         clock[0] += 1e-6 * tile.image.valid.size + 1e-3 * tile.wanted.sum()
 
-    monkeypatch.setattr(blend, "classify", classify)
-    monkeypatch.setattr(pace.time, "perf_counter", lambda: clock[0])
+    monkeypatch.setattr(type(blend), "classify", classify)
+    monkeypatch.setattr(pace.time, "thread_time", lambda: clock[0])
     monkeypatch.setattr(pace, "threads_abreast", lambda: 2)
     flight = Scene(np.broadcast_to(CUBE[0, 0], (1000, 2000, 12)))
     assert pace.mapping_seconds(blend, flight, data.image) == pytest.approx(1000, rel=0.3)
