@@ -14,7 +14,7 @@ import numpy as np
 from hsitune.cluster.connection import Cluster, connected
 from hsitune.cluster.cores import use_threads
 from hsitune.cluster.resources import Request
-from hsitune.kernels.threads import abreast, threads
+from hsitune.kernels.threads import threads
 from hsitune.pipeline.model import Model, Tile
 from hsitune.spec.schema import Resources
 
@@ -49,7 +49,7 @@ class Tasks:
         """Each tile's probabilities, and the seconds that they took."""
         if not self.cluster:
             with threads(self.request.cpu):
-                yield from (abreast if model.threadsafe else map)(partial(_classify, model), tiles)
+                yield from model.over(partial(_classify, model), tiles)
             return
         key, files = uuid4().hex, [self.share(model.to_files())]  # in a list, it is fetched only where it is needed
         ahead = min(self.cluster.slots(self.request), MOST_TILES)

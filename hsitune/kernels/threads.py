@@ -50,7 +50,10 @@ def abreast(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     alone, items = len(first) < 2 or count < 2, chain(iter(first), items)
     del first
     if alone:
-        yield from map(function, items)
+        for item in items:
+            with threadpool_limits(1, "blas"):  # on a busy machine its threads mostly wait for each other
+                result = function(item)
+            yield result
         return
     running: deque[Future[R]] = deque()
     with threadpool_limits(1), ThreadPoolExecutor(count, "abreast", setattr, (_thread, "abreast", True)) as pool:

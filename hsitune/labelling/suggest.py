@@ -8,6 +8,7 @@ Ground that is like no labelled pixel gets points of its own, since a model can 
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -70,7 +71,7 @@ def suggest(
     """
     scene, rng = model.sensor.interpret(scene), np.random.default_rng(len(model.trained_on))
     views, tiles = _views(model), _searched(model, scene, within, rng)
-    if not (parts := [_seen(model, views, tile) for tile in tiles if tile.wanted.any()]):
+    if not (parts := list(model.over(partial(_seen, model, views), (tile for tile in tiles if tile.wanted.any())))):
         raise UserError(_NONE_LEFT)
     ground, widths = _Ground.joined([part for part, _ in parts]), parts[0][1]
     del parts

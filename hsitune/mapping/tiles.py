@@ -48,8 +48,11 @@ def classified_images(model: Model, scenes: Sequence[Interpreted], classify: Cla
         mosaics = Mosaics(scenes)
         for place, scene in enumerate(scenes):
             grown, own = mosaics.around(place, model.window // 2)
-            grown = replace(grown) if len(scenes) > 1 else scene  # a copy takes the sample that it caches with it
-            for window in model.windows(scene):
+            windows = model.windows(scene)
+            # A copy takes the sample that it caches with it. A small image is read once, for that and for its tile.
+            cube = grown.cube[:, :] if len(windows) == 1 < len(scenes) else grown.cube
+            grown = replace(grown, cube=cube) if len(scenes) > 1 else scene
+            for window in windows:
                 there = (
                     slice(at.start + part.start, at.start + part.stop) for at, part in zip(own, window, strict=True)
                 )

@@ -4,11 +4,11 @@ import hashlib
 import json
 import math
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, field, replace
 from itertools import product
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import safetensors.numpy
@@ -31,6 +31,8 @@ from hsitune.pipeline.archive import reading_archive, write_archive
 from hsitune.pipeline.blend import Blend
 from hsitune.pipeline.pipeline import Pipeline
 from hsitune.workspace import check_format
+
+T = TypeVar("T")
 
 FORMAT = 2
 TILE_VALUES = 12_000_000
@@ -174,9 +176,13 @@ class Model:
         """Networks spread their own work, and a plug-in may not expect two calls at once."""
         return not (self.plugins or any(member.model.uses_gpu for member in self.members))
 
+    def over(self, function: Callable[[Tile], T], tiles: Iterable[Tile]) -> Iterator[T]:
+        """`map`, for a function that uses this model: on several threads if that is safe."""
+        return (abreast if self.threadsafe else map)(function, tiles)
+
     def classified(self, tiles: Iterable[Tile]) -> Iterator[tuple[Tile, np.ndarray]]:
         """Each tile with what `classify` gives, in order."""
-        return (abreast if self.threadsafe else map)(lambda tile: (tile, self.classify(tile)), tiles)
+        return self.over(lambda tile: (tile, self.classify(tile)), tiles)
 
     def classify(self, tile: Tile) -> np.ndarray:
         """Probabilities of the tile's wanted pixels, row by row."""
