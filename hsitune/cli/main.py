@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from hsitune.errors import UserError
-from hsitune.kernels.memory import keep_freed_memory
+from hsitune.kernels.memory import keep_freed_memory, share_one_heap
 from hsitune.version import VERSION
 
 app = typer.Typer(
@@ -51,6 +51,7 @@ def main() -> None:
     gc.set_threshold(100_000)  # at the default of 700, collecting takes a third of the time that imports do
     atexit.register(_skip_last_collection)
     keep_freed_memory()
+    share_one_heap()
     if isinstance(sys.stdout, io.TextIOWrapper):  # a class's name may lie outside the locale; stderr already copes
         sys.stdout.reconfigure(errors="replace")
     try:

@@ -25,7 +25,11 @@ def keep_freed_memory() -> None:
     _glibc("mallopt", M_MMAP_THRESHOLD, 32 * 2**20)
 
 
-def keep_large_blocks() -> None:
-    """Also those over 32 MB, of any thread. That suits mapping, whose tiles are all of one size."""
-    _glibc("mallopt", M_MMAP_MAX, 0)
+def share_one_heap() -> None:
+    """Among threads, so that each does not keep freed memory of its own."""
     _glibc("mallopt", M_ARENA_MAX, 1)
+
+
+def keep_large_blocks() -> None:
+    """Also those over 32 MB. That suits mapping, whose tiles are all of one size."""
+    _glibc("mallopt", M_MMAP_MAX, 0)
