@@ -85,7 +85,7 @@ def assess(
 
 def _share_correction(jury: Jury, mapped: np.ndarray) -> tuple[float, ...]:
     """Points are often a quota for each class. Fields are left alone: their ground may be unlike the rest."""
-    points = jury.plan.splits[0].nested and jury.evidence.scattered
+    points = jury.on_points
     if (unscored := jury.plan.past.unscored).any():  # they may hold a class of which validation says nothing
         points &= set(jury.plan.splits[0].train.labels) == set(jury.plan.splits[0].test.labels)
     if points and jury.weighs and jury.plan.objective in ("oa", "kappa") and jury.verdict and len(mapped):

@@ -23,8 +23,7 @@ def wanted(jury: Jury, blend: Model) -> bool:
         return False
     if plan.ensemble != "auto" or not plan.auto or blend.plugins:
         return plan.ensemble == "distilled"
-    points = plan.splits[0].nested and jury.evidence.scattered
-    return math.prod(plan.scene.size) >= MANY_PIXELS or (points and len(blend.members) > 1)
+    return math.prod(plan.scene.size) >= MANY_PIXELS or (jury.on_points and len(blend.members) > 1)
 
 
 def distilled(jury: Jury, blend: Model, data: TrainingSet, cores: float) -> tuple[Model, Distillation | None]:

@@ -100,6 +100,11 @@ class Jury:
         """Whether it blends trials by their merit."""
         return isinstance(self.plan.ensemble, str) and len(self._objectives) == 1 and not self.named
 
+    @property
+    def on_points(self) -> bool:
+        """Whether it judges by scattered points, under the default split."""
+        return self.plan.splits[0].nested and self.evidence.scattered
+
     @cached_property
     def verdict(self) -> Verdict | None:
         """None unless a trial is complete."""
