@@ -11,7 +11,7 @@ from hsitune.data.splits.split import fields
 from hsitune.labelling.audit import suspects
 from hsitune.search.audit import held_out
 
-FLIPPED, FIRST, FEWEST = 0.05, 0.1, 12
+FLIPPED, FIRST, FEWEST = 0.05, 0.1, 48
 HEADINGS = ["Points", "Fields as polygons", "Fields as a raster"]
 
 
