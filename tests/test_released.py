@@ -1,6 +1,6 @@
 """A workspace that release 0.1.0 wrote opens whole, and its model gives the map that it gave then."""
 
-import tarfile
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +12,7 @@ import hsitune
 
 @pytest.fixture(autouse=True)
 def released(tmp_path, monkeypatch):
-    with tarfile.open(Path(__file__).parent / "released" / "0.1.0.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
+    shutil.unpack_archive(Path(__file__).parent / "released" / "0.1.0.tar.xz", tmp_path)
     monkeypatch.chdir(tmp_path)
 
 

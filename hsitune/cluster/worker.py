@@ -162,7 +162,7 @@ def refit_member(job: Job, key: str, params: Params, epoch: int, data: int, requ
 
 
 def free_memory() -> None:
-    """Of the images that refits in this process have shared."""
+    """The images that refits in this process have shared, and whatever else it no longer needs."""
     _cache.drop_images()
     hand_back_memory()
 

@@ -1,4 +1,4 @@
-"""Keeping freed memory for the next training step or tile. It cannot be undone, so only hsitune's own processes do."""
+"""What becomes of freed memory. Keeping it cannot be undone, so only hsitune's own processes do that."""
 
 import ctypes
 import sys

@@ -2,8 +2,8 @@
 
 import math
 
+from hsitune.cluster.worker import free_memory
 from hsitune.data.training_set import TrainingSet
-from hsitune.kernels.memory import hand_back_memory
 from hsitune.kernels.threads import threads
 from hsitune.pipeline.distillation import distil
 from hsitune.pipeline.model import Model
@@ -32,7 +32,7 @@ def distilled(jury: Jury, blend: Model, data: TrainingSet, cores: float) -> tupl
         return blend, None
     with threads(cores if math.prod(jury.plan.scene.size) >= MANY_PIXELS else 1):
         student = distil(blend, jury.plan.scene, data, Context(jury.plan.spec.search.seed))
-    hand_back_memory()
+    free_memory()
     if not student:
         return blend, None
     loss = student.errors - student.their_errors

@@ -9,7 +9,6 @@ import shlex
 import shutil
 import sqlite3
 import subprocess
-import tarfile
 from contextlib import closing
 from pathlib import Path
 
@@ -261,8 +260,7 @@ def test_the_version_is_printed(cli):
 
 
 def test_a_released_champion_is_shown_as_a_blend_and_gives_way_to_new_names(no_ray, cli, tmp_path, monkeypatch):
-    with tarfile.open(Path(__file__).parents[1] / "released" / "0.1.0.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
+    shutil.unpack_archive(Path(__file__).parents[1] / "released" / "0.1.0.tar.xz", tmp_path)
     monkeypatch.chdir(tmp_path)
     listed = cli("list", "--json").json
     assert listed["studies"][0]["model"] == "models:/field/1"
