@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from hsitune.training.context import Context, Diverged
+from hsitune.training.gradients import Gradients
 from hsitune.training.optimizer import from_lists, make_optimizer
 
 SCHEDULES = ("constant", "cosine", "linear", "step")
@@ -30,6 +31,7 @@ class Recipe:
     decay_steps: int = 10
     averaging: float = 0.0  # the share of the weights' running average that each epoch keeps
     mixed_precision: bool = False  # bfloat16, on a GPU that has it
+    replays: bool = False  # whether every step runs the same operations, so that a GPU may record one and replay it
 
     def rate(self, step: int, steps: int) -> float:
         rising = self.warmup * steps
@@ -59,11 +61,16 @@ class Training:
         self._weights = [weight for weight in module.parameters() if weight.requires_grad]
         self.optimizer = make_optimizer(self._weights, recipe.optimizer, recipe.weight_decay, recipe.momentum)
         module.zero_grad()
+        self._gradients = Gradients(self._weights, self._loss)
         self.epoch = 0
         self._latest: dict[str, Tensor] = {}  # the weights that training goes on from, where they are averaged
         self._norms = [layer for layer in module.modules() if isinstance(layer, NORMS) and layer.momentum]
         on_gpu = context.device.startswith("cuda")
         self._mixed = recipe.mixed_precision and on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
+
+    def _loss(self, batch: Tensor) -> Tensor:
+        with torch.autocast("cuda", torch.bfloat16, cache_enabled=False) if self._mixed else nullcontext():
+            return self.loss(batch)
 
     def __iter__(self) -> Iterator[float]:
         # Batches of nearly equal size: none is dropped, and none is a lone sample, which batch norm cannot take.
@@ -76,16 +83,14 @@ class Training:
             total = torch.zeros((), device=self.context.device)
             for step, batch in enumerate(order.tensor_split(batches), self.epoch * batches):
                 self.context.check_time()
-                precision = torch.autocast("cuda", torch.bfloat16) if self._mixed else nullcontext()
                 # Batch norm's running statistics forget their start at once, and mostly reflect the last epoch.
-                with precision, _least_momentum(self._norms, min(1.0, max(1 / (step + 1), 1.5 / batches))):
-                    loss = self.loss(batch)
-                loss.backward()
+                at_first, later = 1 / (step + 1), 1.5 / batches
+                with _least_momentum(self._norms, min(1.0, max(at_first, later))):
+                    total += self._gradients(batch, self.recipe.replays and at_first <= later)
                 for group in self.optimizer.param_groups:
                     group["lr"] = self.recipe.rate(step, self.recipe.epochs * batches)
                 self.optimizer.step()
-                self.optimizer.zero_grad()
-                total += loss.detach()
+            self.optimizer.zero_grad()
             self.epoch += 1
             if not math.isfinite(mean := total.item() / batches):
                 raise Diverged(f"training diverged: the loss was {mean} in epoch {self.epoch}. Lower lr.")

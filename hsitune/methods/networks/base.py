@@ -63,6 +63,11 @@ class Network(Classifier):
         return F.cross_entropy(logits, labels, label_smoothing=self.label_smoothing)
 
     @property
+    def replays(self) -> bool:
+        """As in `Recipe`. A replay skips Python, so a plug-in has to promise that it would do nothing new."""
+        return type(self).__module__.startswith(("hsitune.methods.networks.", "hsitune.methods.fusion."))
+
+    @property
     def recipe(self) -> Recipe:
         return Recipe(**{field.name: getattr(self, field.name) for field in fields(Recipe)})
 

@@ -78,6 +78,10 @@ class SMESC(Network):
             module.extend(Block(width, width) for _ in range(self.depth - 1))
         return module.extend([nn.AdaptiveAvgPool2d(1), nn.Flatten()])
 
+    @property
+    def replays(self) -> bool:
+        return not self.rounds
+
     def margin(self, epoch: int) -> int:
         """How many pixels are cut from each side of the patch in that epoch. The last epoch cuts none."""
         sizes = max(1, (self.patch - SMALLEST_PATCH) // 2 + 1)

@@ -16,7 +16,7 @@ from hsitune.methods.registry import register
 from hsitune.methods.selectors.shared.band_statistics import band_entropy
 from hsitune.methods.selectors.shared.learned import LearnedSelector, evaluate
 from hsitune.training.context import Context
-from hsitune.training.loop import Recipe, Training
+from hsitune.training.loop import Training
 
 
 class DARecNetModule(nn.Module):
@@ -76,8 +76,7 @@ class DARecNetBS(LearnedSelector):
             x = tiles[batch]
             return F.l1_loss(module(x), x)
 
-        recipe = Recipe(self.epochs, self.batch_size, self.lr, "sgd", momentum=0.9)
-        for _ in Training(module, loss, len(tiles), recipe, context):
+        for _ in Training(module, loss, len(tiles), self.recipe("sgd", momentum=0.9), context):
             pass
         centre = self.patch // 2
         rebuilt = evaluate(module, tiles, lambda tile: tile[..., centre, centre], context, self.batch_size)

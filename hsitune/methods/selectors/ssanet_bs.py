@@ -19,7 +19,7 @@ from hsitune.methods.registry import register
 from hsitune.methods.selectors.shared.band_statistics import band_entropy
 from hsitune.methods.selectors.shared.learned import LearnedSelector, evaluate
 from hsitune.training.context import Context
-from hsitune.training.loop import Recipe, Training
+from hsitune.training.loop import Training
 
 
 class BandAttention(nn.Module):
@@ -138,7 +138,7 @@ class SSANetBS(LearnedSelector):
             total.add_(weights.detach().sum(0, dtype=torch.float64))
             return self.objective(originals, rebuilt, weights)
 
-        training = Training(module, loss, len(tiles), Recipe(self.epochs, self.batch_size, self.lr, "sgd"), context)
+        training = Training(module, loss, len(tiles), self.recipe("sgd"), context)
         for _ in training:
             if training.epoch < self.epochs:
                 total.zero_()

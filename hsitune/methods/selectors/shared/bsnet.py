@@ -13,7 +13,7 @@ from hsitune.data.image import Image, Pixels
 from hsitune.methods.parameters import param
 from hsitune.methods.selectors.shared.learned import LearnedSelector, evaluate
 from hsitune.training.context import Context
-from hsitune.training.loop import Recipe, Training
+from hsitune.training.loop import Training
 
 NORM_EPSILON = 1e-3
 
@@ -59,6 +59,6 @@ class BSNet(LearnedSelector):
             rebuilt, weights = module(x)
             return F.mse_loss(rebuilt, x) + self.sparsity * weights.sum(1).mean()
 
-        for _ in Training(module, loss, len(tiles), Recipe(self.epochs, self.batch_size, self.lr), context):
+        for _ in Training(module, loss, len(tiles), self.recipe(), context):
             pass
         return evaluate(nn.Sequential(module.norm, module.attend), tiles, lambda weights: weights, context).mean(0)

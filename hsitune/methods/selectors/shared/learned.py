@@ -12,6 +12,7 @@ from hsitune.data.patches import Patches
 from hsitune.methods.parameters import param
 from hsitune.methods.selectors.base import Selector
 from hsitune.training.context import Context
+from hsitune.training.loop import Recipe
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,9 @@ class LearnedSelector(Selector):
     epochs: int = param(100, low=1)
     batch_size: int = param(16, low=2)
     lr: float = param(1e-3, positive=True)
+
+    def recipe(self, optimizer: str = "adam", momentum: float = 0.0) -> Recipe:
+        return Recipe(self.epochs, self.batch_size, self.lr, optimizer, momentum=momentum, replays=True)
 
     def tiles(
         self, image: Image, side: int, step: int, offset: np.ndarray, spread: np.ndarray, context: Context
