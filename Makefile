@@ -26,10 +26,9 @@ test-searches: install
 test-rest: install
 	$(BIN)/pytest $(addprefix --ignore=,$(SEARCHES))
 
-# Each downloads a build of torch, of about 3 GB. Python 3.11 and 3.13 are looked for on PATH and in pyenv.
+# It downloads another build of torch, of about 3 GB.
 versions: install
-	.ci/versions oldest
-	.ci/versions newest
+	.ci/versions
 
 lint: install
 	$(BIN)/ruff check .

@@ -12,7 +12,7 @@ import unittest
 import numpy as np
 import torch
 
-from benchmarks.network_steps import steps
+from benchmarks.network_steps import SHAPES, steps
 from benchmarks.timing import seconds
 from hsitune.data.image import Image, Pixels
 from hsitune.kernels.scan.selective import gpu_scan
@@ -43,10 +43,12 @@ def main() -> int:
     if not rehearse:
         print(f"{torch.cuda.get_device_name()}, with {gpu_scan(torch.device('cuda', 0)).__name__}")
     met, epochs = [], 1 if rehearse else AMamNet.epochs
-    for bands in (20,) if rehearse else (20, 200):
-        ours, plain = seconds(*steps("amamnet", (bands, 8, 64), False, device), repeats=1 if rehearse else 20)
-        print(f"Step at {bands} bands: {ours * 1e3:.1f} ms, {plain / ours:.1f}x plain PyTorch (target {LEAST_GAIN}x)")
-        met.append(plain / ours >= LEAST_GAIN)
+    print("| Network | Channels | Plain, ms | Plain and replayed, ms | hsitune, ms | Gain over plain |")
+    for name, shape in [("amamnet", (20, 8, 64)), *(() if rehearse else SHAPES.items())]:
+        ours, *rivals = seconds(*steps(name, shape, False, device), repeats=1 if rehearse else 20)
+        times = " | ".join(f"{taken * 1e3:.1f}" for taken in (*rivals, ours))
+        print(f"| `{name}` | {shape[0]} | {times} | {rivals[0] / ours:.1f}x |", flush=True)
+        met.append(name != "amamnet" or rivals[0] / ours >= LEAST_GAIN)
     for mixed in (False,) if rehearse else (False, True):
         taken = paper_recipe(device, epochs, mixed)
         print(f"Paper's recipe, {epochs} epochs, mixed_precision {mixed}: {taken:.1f} s (target {PAPER_SECONDS} s)")

@@ -73,7 +73,7 @@ def forms(name: str, channels: int, patch: int) -> tuple[nn.Module, nn.Module]:
 
 
 def steps(name: str, shape: tuple[int, ...], compiled: bool, device: str = "cpu") -> list[Callable[[], None]]:
-    """Ours, the plain form's, and that under torch.compile if it is wanted. Their outputs must agree."""
+    """Ours, the plain form's, that under torch.compile if it is wanted, and on a GPU that replayed as ours is."""
     channels, patch, batch = shape
     torch.manual_seed(0)
     plain, ours = (form.to(device) for form in forms(name, channels, patch))
@@ -89,7 +89,8 @@ def steps(name: str, shape: tuple[int, ...], compiled: bool, device: str = "cpu"
         return SSANetBS().objective(patches, *output) if name == "ssanet_bs" else F.cross_entropy(output, labels)
 
     networks = [ours.train(), plain.train(), *([torch.compile(plain, dynamic=False)] if compiled else [])]
-    return [training_step(network, loss) for network in networks]
+    made = [training_step(network, loss, replay=network is ours) for network in networks]
+    return made if device == "cpu" else [*made, training_step(plain, loss, replay=True)]
 
 
 def main() -> None:

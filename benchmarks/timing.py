@@ -6,6 +6,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+from hsitune.training.gradients import Gradients
+
 
 def seconds(*jobs: Callable[[], object], repeats: int = 3, at_least: float = 0) -> list[float]:
     """Each job's best time after a warm-up. Its runs follow one another, as a training loop's steps do.
@@ -25,13 +27,13 @@ def seconds(*jobs: Callable[[], object], repeats: int = 3, at_least: float = 0) 
     return [min(taken[1:]) for taken in times]
 
 
-def training_step(network: nn.Module, loss: Callable[[nn.Module], Tensor]) -> Callable[[], None]:
-    """Forward, backward and an update by torch's fused Adam."""
-    optimizer = torch.optim.Adam(network.parameters(), 1e-4, fused=True)
+def training_step(network: nn.Module, loss: Callable[[nn.Module], Tensor], replay: bool) -> Callable[[], None]:
+    """Forward, backward and an update by torch's fused Adam. A GPU may `replay` the first two, as in training."""
+    optimizer = torch.optim.Adam(weights := list(network.parameters()), 1e-4, fused=True)
+    gradients, batch = Gradients(weights, lambda _: loss(network)), weights[0].new_zeros(1)
 
     def step() -> None:
-        optimizer.zero_grad()
-        loss(network).backward()
+        gradients(batch, replay)
         optimizer.step()
 
     return step

@@ -2,7 +2,7 @@
 #   docker build -f deploy/Dockerfile --target cpu -t hsitune:cpu .
 #   docker build -f deploy/Dockerfile --target cuda -t hsitune:cuda .
 # Both have the same Python and Ray, so their nodes can join one cluster.
-FROM python:3.11-slim-bookworm AS base
+FROM python:3.14-slim-bookworm AS base
 
 # rasterio needs libexpat, and KubeRay's probes wget.
 RUN apt-get update \

@@ -1,13 +1,10 @@
 """Which tensors the processor kernels take. This imports no Numba, so that a network can ask before loading them."""
 
 from collections.abc import Callable
-from typing import ParamSpec
 
 import torch
 from torch import Tensor
 from torch.overrides import wrap_torch_function
-
-Arguments = ParamSpec("Arguments")
 
 
 def packable(tensor: Tensor) -> bool:
@@ -17,6 +14,6 @@ def packable(tensor: Tensor) -> bool:
     return tensor.is_cpu and tensor.dtype == torch.float32 and tensor.numel() > 0
 
 
-def has_kernel(function: Callable[Arguments, Tensor]) -> Callable[Arguments, Tensor]:
+def has_kernel[**Arguments](function: Callable[Arguments, Tensor]) -> Callable[Arguments, Tensor]:
     """Lets a packed batch answer a call of ours whole, as it does torch's own."""
     return wrap_torch_function(lambda *arguments, **_: arguments)(function)

@@ -10,12 +10,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import threadpool_info, threadpool_limits
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 LEAST_STREAMED_BYTES = 4 * 2**20
 MOST_ABREAST = 4  # one thread reads tiles about as fast as that many classify them
@@ -43,7 +40,7 @@ def threads_abreast() -> int:
     return min(MOST_ABREAST, *limits or [os.cpu_count() or 1])
 
 
-def abreast(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def abreast[T, R](function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """`map`, with each call on a thread of its own, while the caller's makes the next item and takes the results."""
     items, count = iter(items), threads_abreast()
     first = list(islice(items, 2))

@@ -4,7 +4,6 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 from rich.progress import track
@@ -15,13 +14,12 @@ from hsitune.data.scene import Scene
 from hsitune.data.sensor import Interpreted
 from hsitune.pipeline.model import Model, Tile
 
-T = TypeVar("T")
 # From tiles to the result of `Model.classify` for each, in order. It may read ahead.
 Classify = Callable[[Iterable[Tile]], Iterable[np.ndarray]]
 Classified = Generator[tuple[Tile, np.ndarray], None, None]
 
 
-def paired(tiles: Iterable[Tile], classify: Callable[[Iterable[Tile]], Iterable[T]]) -> Iterator[tuple[Tile, T]]:
+def paired[T](tiles: Iterable[Tile], classify: Callable[[Iterable[Tile]], Iterable[T]]) -> Iterator[tuple[Tile, T]]:
     """Each tile with its result. `itertools.tee` would hold on to 57 tiles at a time, which is gigabytes."""
     waiting: deque[Tile] = deque()
 

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from functools import cache, partial
 from importlib import import_module
-from typing import Any, TypeVar, overload
+from typing import Any, overload
 
 from hsitune.errors import UserError, suggestion
 from hsitune.methods import plugins
@@ -19,13 +19,11 @@ PACKAGES = {
 
 _built_in: dict[tuple[str, str], type[Method]] = {}
 
-Subject = TypeVar("Subject")
-
 
 @overload
-def register(subject: str | None = None, /, **options: Any) -> Callable[[Subject], Subject]: ...
+def register[Subject](subject: str | None = None, /, **options: Any) -> Callable[[Subject], Subject]: ...
 @overload
-def register(subject: Subject, /, **options: Any) -> Subject: ...
+def register[Subject](subject: Subject, /, **options: Any) -> Subject: ...
 def register(subject: Any = None, /, **options: Any) -> Any:
     """Make a method available to specs: a `Method`, a torch module's class, or a scikit-learn estimator or its class.
 
@@ -38,7 +36,7 @@ def register(subject: Any = None, /, **options: Any) -> Any:
     return _register(home, options, subject)
 
 
-def _register(home: str, options: dict[str, Any], subject: Subject) -> Subject:
+def _register[Subject](home: str, options: dict[str, Any], subject: Subject) -> Subject:
     if home.startswith("hsitune.methods.") and isinstance(subject, type) and issubclass(subject, Method):
         if _built_in.setdefault((subject.stage, subject.name), subject) is not subject:
             raise ValueError(f"{subject.name} is registered twice")

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, field, replace
 from itertools import product
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import safetensors.numpy
@@ -31,8 +31,6 @@ from hsitune.pipeline.archive import reading_archive, write_archive
 from hsitune.pipeline.blend import Blend
 from hsitune.pipeline.pipeline import Pipeline
 from hsitune.workspace import check_format
-
-T = TypeVar("T")
 
 FORMAT = 2
 TILE_VALUES = 12_000_000
@@ -176,7 +174,7 @@ class Model:
         """Networks spread their own work, and a plug-in may not expect two calls at once."""
         return not (self.plugins or any(member.model.uses_gpu for member in self.members))
 
-    def over(self, function: Callable[[Tile], T], tiles: Iterable[Tile]) -> Iterator[T]:
+    def over[T](self, function: Callable[[Tile], T], tiles: Iterable[Tile]) -> Iterator[T]:
         """`map`, for a function that uses this model: on several threads if that is safe."""
         return (abreast if self.threadsafe else map)(function, tiles)
 

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import attrgetter
-from typing import TypeVar
 
 import numpy as np
 
@@ -21,7 +20,6 @@ from hsitune.training.metrics import validation_scores
 
 MOST_ALIKE = 4
 
-T = TypeVar("T")
 # A complete trial's out-of-fold probabilities, validation pixels × classes.
 Predictions = Callable[[Trial], np.ndarray]
 
@@ -62,7 +60,7 @@ class Verdict:
     missed: int  # classes, if the objective is OA alone
 
 
-def preferred(ranking: list[T], score: Callable[[T], float], missed: Callable[[T], int]) -> list[T]:
+def preferred[T](ranking: list[T], score: Callable[[T], float], missed: Callable[[T], int]) -> list[T]:
     """Of those with nearly the best score, the ones that find more classes come first. Ties keep their order."""
     near = sum(score(entry) >= score(ranking[0]) - NEARLY for entry in ranking)
     return sorted(ranking[:near], key=missed) + ranking[near:]

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -20,8 +20,6 @@ from hsitune.spec.schema import Spec
 from hsitune.study.preview import read_arrays, write_arrays
 
 FILE = "labels.npz"
-
-T = TypeVar("T", Footprint, Past, "Ledger")
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +76,7 @@ def read_ledger(folder: Path) -> Ledger | None:
         return None
     flat: dict[str, Any] = read_arrays(folder / FILE)
 
-    def part(kind: type[T], prefix: str) -> T:
+    def part[T: (Footprint, Past, Ledger)](kind: type[T], prefix: str) -> T:
         return kind(**{each.name: flat[prefix + each.name] for each in fields(kind)})
 
     behind = [part(Footprint, f"behind{place}.") for place in range(flat["past.behind"])]

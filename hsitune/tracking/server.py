@@ -4,7 +4,7 @@ import logging
 import os
 import re
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from filelock import FileLock
@@ -14,8 +14,6 @@ from hsitune.workspace import Workspace
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
-
-Entity = TypeVar("Entity")
 
 
 def outside_uri() -> str | None:
@@ -88,7 +86,7 @@ def pages(search: Callable[..., Any], *arguments: Any, **options: Any) -> Iterat
             return
 
 
-def if_there(get: Callable[..., Entity], *arguments: Any, **options: Any) -> Entity | None:
+def if_there[Entity](get: Callable[..., Entity], *arguments: Any, **options: Any) -> Entity | None:
     from mlflow.exceptions import MlflowException
 
     try:

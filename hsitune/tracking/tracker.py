@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from hsitune.errors import UserError
 from hsitune.study.trials import Trial
@@ -20,8 +20,6 @@ GATHER = 0.5  # seconds for which trials gather between writes
 PAUSE = 2.0  # seconds between tries
 PATIENCE = 120.0  # seconds for which a finished search waits for a server that is down
 GRACE = 5.0  # seconds that a stopped search spends on logging
-
-Answer = TypeVar("Answer")
 
 
 class Tracker:
@@ -44,7 +42,7 @@ class Tracker:
         self._trials.append(trial)
         self._wake.set()
 
-    def finish(self, last: Callable[["StudyRuns"], Answer]) -> Answer:
+    def finish[Answer](self, last: Callable[["StudyRuns"], Answer]) -> Answer:
         """Log every trial, then call `last`, which must be safe to call again, and close the study's run."""
         self._stop_thread(None)
 
@@ -97,7 +95,7 @@ class Tracker:
             self._had_runs = True
         return self._runs
 
-    def _attempt(self, then: Callable[["StudyRuns"], Answer]) -> Answer:
+    def _attempt[Answer](self, then: Callable[["StudyRuns"], Answer]) -> Answer:
         while True:
             runs = self._open()
             try:

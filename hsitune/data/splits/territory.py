@@ -91,7 +91,7 @@ def _cut(pixels: Pixels, fields: np.ndarray, spent: np.ndarray, gap: int) -> Pie
                 group, _ = _cells(rows[first], columns[first], np.zeros_like(group), budget // 2)
             group = group[field]
             whole[members] = groups + group
-            groups += group.max() + 1
+            groups += int(group.max()) + 1
         piece, width = _cells(rows, columns, 2 * group + spent[members], budget)
         of_pixel[members] = sum(counts) + piece
         counts.append(piece.max() + 1)

@@ -1,7 +1,7 @@
 """Networks that take a cube and LiDAR together."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from torch import Tensor, nn
 
@@ -15,8 +15,6 @@ RECIPE_SPACE: dict[str, Any] = {
     "batch_size": [32, 64, 128],
 }
 PATCH_SPACE: dict[str, Any] = RECIPE_SPACE | {"patch": Range(5, 13, step=2), "augment": [False, True]}
-
-Module = TypeVar("Module", bound=nn.Module)
 
 
 class FusionNetwork(Network):
@@ -52,7 +50,7 @@ def scaled(channels: int, factor: float) -> int:
     return max(1, round(channels * factor))
 
 
-def as_in_tensorflow(module: Module, draw: Callable[[Tensor], Tensor]) -> Module:
+def as_in_tensorflow[Module: nn.Module](module: Module, draw: Callable[[Tensor], Tensor]) -> Module:
     """Draw the weights, zero the biases, and take TensorFlow's batch-norm epsilon.
 
     Biases and norms are exempt from weight decay, which then has the gradient of the papers' penalty on the weights.

@@ -27,7 +27,7 @@ class BandAttention(nn.Module):
 
     def __init__(self, bands: int, hidden: int) -> None:
         super().__init__()
-        self.conv = nn.Conv2d(bands, bands, 3).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.conv = nn.Conv2d(bands, bands, 3).to(memory_format=torch.channels_last)
         self.weigh = nn.Sequential(
             nn.Linear(bands, hidden), nn.Sigmoid(), nn.Linear(hidden, bands), nn.BatchNorm1d(bands), nn.Sigmoid()
         )
