@@ -21,7 +21,7 @@ def test_scores_agree_with_scikit_learn(seed):
     confusion = confusion_matrix(truth, predicted, 6)
     assert (confusion == metrics.confusion_matrix(truth, predicted)).all()
 
-    precision, recall, f1, _ = metrics.precision_recall_fscore_support(truth, predicted, zero_division=0)
+    precision, recall, f1, _ = metrics.precision_recall_fscore_support(truth, predicted, average=None, zero_division=0)
     specificity = np.array([metrics.recall_score(truth != label, predicted != label) for label in range(6)])
     expected = {"precision": precision, "recall": recall, "specificity": specificity, "f1": f1}
     expected["g_mean"] = np.sqrt(recall * specificity)

@@ -56,13 +56,19 @@ def _members(path: Path) -> Iterator[tuple[str, int, Callable[[], IO[bytes]] | N
                 yield member.filename, member.file_size, None if member.is_dir() else partial(archive.open, member)
         return
 
+    header: int | None = 0  # bytes of the entry's header that is being read, which tarfile holds whole
+
     class Bounded(gzip.GzipFile):
         def read(self, size: int | None = -1) -> bytes:
-            limits.check_bytes(path, size or 0, limits.HEADER_BYTES)  # tarfile takes an entry's header in one piece
+            nonlocal header
+            if header is not None:
+                limits.check_bytes(path, header := header + (size or 0), limits.HEADER_BYTES)
             return super().read(size)
 
     stream: Any = path.open("rb") if path.suffix.lower() == ".tar" else Bounded(path)
     with stream, tarfile.open(fileobj=stream, mode="r:") as bundle:
         extract: Any = bundle.extractfile
         for entry in bundle:
+            header = None
             yield entry.name, max(entry.size, 0), partial(extract, entry) if entry.isfile() else None
+            header = 0

@@ -24,7 +24,7 @@ class Logistic(Estimator):
     def make(self, seed: int) -> Any:
         from sklearn.linear_model import LogisticRegression
 
-        return LogisticRegression(C=self.C, max_iter=self.iterations)
+        return LogisticRegression(alpha=1 / self.C, max_iter=self.iterations)
 
     def keep(self, estimator: Any) -> None:
         rows = [(len(estimator.classes_) - len(estimator.coef_), 0)]  # with two classes, the first one's row is zero
