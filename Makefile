@@ -38,7 +38,7 @@ lint: install
 docs: install
 	$(BIN)/python docs/generate.py
 
-# About 45 minutes, on an idle machine. docs/benchmarks.md says what each measures.
+# About an hour, on an idle machine. docs/benchmarks.md says what each measures.
 bench: install
 	$(BIN)/python -m benchmarks.network_steps
 	$(BIN)/python -m benchmarks.mapping $(SUITE)
@@ -47,4 +47,4 @@ bench: install
 	$(BIN)/python -m benchmarks.search cheap
 	$(BIN)/python -m benchmarks.search to95
 	$(BIN)/python -m benchmarks.search main
-	if [ -d $(SUITE) ]; then $(BIN)/python -m benchmarks.suite run $(SUITE) $$(mktemp -d) --draws 0 --contenders forest svm 8s 1m; fi
+	if [ -d $(SUITE) ]; then $(BIN)/python -m benchmarks.suite run $(SUITE) $$(mktemp -d) --draws 0 --contenders forest svm 6s 1m; fi
