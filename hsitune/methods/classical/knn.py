@@ -1,5 +1,4 @@
 import numpy as np
-import torch
 
 from hsitune.methods.base import Shape
 from hsitune.methods.classifier import PixelClassifier, in_chunks, squared_distances
@@ -32,8 +31,12 @@ class KNN(PixelClassifier):
         return np.concatenate([self._vote(chunk) for chunk in in_chunks(features, len(self.points_))])
 
     def _vote(self, features: np.ndarray) -> np.ndarray:
-        distances, nearest = torch.from_numpy(squared_distances(features, self.points_)).topk(self.k, largest=False)
-        weights = (distances + 1e-12).rsqrt() if self.weights == "distance" else torch.ones_like(distances)
-        votes = weights.new_zeros(len(features), len(self.seen_))
-        votes.scatter_add_(1, torch.from_numpy(self.labels_[nearest.numpy()]), weights)
-        return (votes / votes.sum(1, keepdim=True)).numpy()
+        """A pass for each neighbour, which for a few is faster than partitioning."""
+        distances, pixels = squared_distances(features, self.points_), np.arange(len(features))
+        votes = np.zeros((len(features), len(self.seen_)), np.float32)
+        for _ in range(self.k):
+            nearest = distances.argmin(1)
+            weights = (distances[pixels, nearest] + 1e-12) ** -0.5 if self.weights == "distance" else 1
+            votes[pixels, self.labels_[nearest]] += weights
+            distances[pixels, nearest] = np.inf
+        return votes / votes.sum(1, keepdims=True)
