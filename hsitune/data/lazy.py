@@ -176,9 +176,14 @@ def mapped(file: IO[bytes], shape: tuple[int, ...], dtype: Any, offset: int = 0)
     lock = threading.Lock()
 
     def read(window: Window) -> np.ndarray:
-        with lock:  # NumPy seeks in the file to measure it
-            whole = np.memmap(file, dtype, "r", offset, shape)
-        return np.array(whole[window], native(dtype))
+        values = np.empty([part.stop - part.start for part in window], native(dtype))
+        # A narrow window still brings in the pages of its whole lines.
+        step = max(1, COPY_BYTES // math.prod((*values.shape[1:-1], *shape[1:][-1:], values.itemsize)))
+        for start in range(0, len(values), step):
+            with lock:  # NumPy seeks in the file to measure it
+                whole = np.memmap(file, dtype, "r", offset, shape)
+            values[start : start + step] = whole[window][start : start + step]
+        return values
 
     weakref.finalize(read, file.close)
     return LazyArray(shape, native(dtype), read, line(shape))

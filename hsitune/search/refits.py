@@ -19,7 +19,7 @@ from hsitune.search.journal import Study
 from hsitune.study.result import Finalist
 
 WORKER_START_SECONDS = 10  # work that takes less than this is not worth starting workers for
-LARGE_IMAGE = 128 * 2**20  # bytes, from which one member's filtered copies are not kept for the next
+LARGE_IMAGE = 128 * 2**20  # bytes, from which a blend is refitted on workers, and no filtered copy is kept for later
 FEW_PIXELS = 3000  # on which threads gain nothing, and on a busy machine spend seconds waiting for each other
 
 
@@ -34,7 +34,8 @@ class Refits:
         uses_gpu = any(Pipeline.of(trial.params).uses_gpu for trial in members)
         request = cluster.request(self.plan.spec.search.resources, uses_gpu)
         folds = len(self.plan.splits[0].folds)
-        brief = sum(trial.seconds for trial in members) / folds < WORKER_START_SECONDS
+        small = job.sets[0].image.values.nbytes <= LARGE_IMAGE
+        brief = small and sum(trial.seconds for trial in members) / folds < WORKER_START_SECONDS
         # On one machine a lone refit is fastest in this process, which has its imports, on every core.
         here = cluster.embedded and not request.gpu and (len(members) == 1 or brief)
         self.cores = min(cluster.cpus, MOST_THREADS) if cluster.embedded else 1  # that this process may take

@@ -26,7 +26,9 @@ class DrawnMap:
 
 
 def affordable_stride(result: Result, size: tuple[int, int]) -> int:
-    pace = (result.mapping_seconds or 0) / math.prod(size) or result.best.costs.get("predict_time", 0) / 1e6
+    pace = (result.mapping_seconds or 0) / math.prod(size)
+    if not (result.distillation and result.distillation.kept):  # for a confidence, every member sees every pixel
+        pace = max(pace, result.best.costs.get("predict_time", 0) / 1e6)
     cells = min(MOST_PIXELS, MOST_SECONDS / pace if pace else math.inf)
     return min(preview_stride(size), math.ceil(math.sqrt(math.prod(size) / cells)))
 
