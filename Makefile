@@ -38,11 +38,12 @@ lint: install
 docs: install
 	$(BIN)/python docs/generate.py
 
-# About an hour, on an idle machine. docs/benchmarks.md says what each measures.
+# About 70 minutes, on an idle machine. docs/benchmarks.md says what each measures.
 bench: install
 	$(BIN)/python -m benchmarks.network_steps
 	$(BIN)/python -m benchmarks.mapping $(SUITE)
 	$(BIN)/python -m benchmarks.predict
+	$(BIN)/python benchmarks/commands.py
 	$(BIN)/python -m benchmarks.search startup
 	$(BIN)/python -m benchmarks.search cheap
 	$(BIN)/python -m benchmarks.search to95
