@@ -48,4 +48,4 @@ bench: install
 	$(BIN)/python -m benchmarks.search cheap
 	$(BIN)/python -m benchmarks.search to95
 	$(BIN)/python -m benchmarks.search main
-	if [ -d $(SUITE) ]; then $(BIN)/python -m benchmarks.suite run $(SUITE) $$(mktemp -d) --draws 0 --contenders forest svm 6s 1m; fi
+	if [ -d $(SUITE) ]; then $(BIN)/python -m benchmarks.suite run $(SUITE) $$(mktemp -d) --draws 0 --contenders forest svm 8s 1m; fi
