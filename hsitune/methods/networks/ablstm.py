@@ -48,6 +48,7 @@ class ABLSTM(Network):
     name = "ablstm"
     citation = "Mei, Li, Liu, Cai and Du, IEEE TGRS, 2021"
     min_patch = 3
+    replays = False  # cuDNN seeds an LSTM's dropout in a way that cannot be recorded
     epochs = 500
     weight_decay = 5e-4
     schedule = "cosine"
