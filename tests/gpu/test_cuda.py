@@ -1,7 +1,9 @@
 import copy
+import math
 import os
 import unittest
 from importlib.util import find_spec
+from unittest import mock
 
 import numpy as np
 import torch
@@ -9,8 +11,10 @@ import torch
 import hsitune
 from hsitune.data.image import Image, Pixels
 from hsitune.kernels.scan import selective as scan
+from hsitune.methods import registry
 from hsitune.methods.networks.amamnet import AMamNet
 from hsitune.methods.selectors.ssanet_bs import SSANetBS
+from hsitune.training import gradients
 from hsitune.training.context import Context
 from tests.gpu.scans import SHAPES, assert_matches_reference
 
@@ -62,6 +66,27 @@ class Networks(unittest.TestCase):
             there, here = (model.predict(self.image, self.rows, self.columns) for model in (trained, loaded))
             np.testing.assert_allclose(here, there, atol=2e-2)
             self.assertGreater((here.argmax(1) == self.labels.ravel()).mean(), 0.85)
+
+    @needs_cuda
+    def test_replayed_steps_train_every_network_as_fresh_ones_do(self):
+        train = Pixels(self.rows, self.columns, self.labels.ravel())[np.arange(0, 1024, 11)]  # batches of two sizes
+        image = Image.of(np.tile(self.image.values, 2), self.image.values[..., :1])
+        for network in (method for method in registry.methods("model") if method.uses_gpu):
+            with self.subTest(network.name):
+                losses = []
+                for warm_ups in (gradients.WARM_UPS, math.inf):
+                    with mock.patch.object(gradients, "WARM_UPS", warm_ups):
+                        model = network(epochs=3, batch_size=24, augment=True)
+                        losses.append(list(model.fit(image, train, 4, Context(device=DEVICE))))
+                np.testing.assert_allclose(*losses, rtol=1e-2)
+
+    def test_a_resumed_network_ends_as_an_unbroken_one(self):
+        train = Pixels(self.rows, self.columns, self.labels.ravel())[np.arange(0, 1024, 7)]
+        first, second = (AMamNet(patch=5, epochs=6, batch_size=16, augment=True, averaging=0.5) for _ in range(2))
+        epochs = first.fit(self.image, train, 4, Context(device=DEVICE))
+        next(epochs), next(epochs)
+        resumed = second.fit(self.image, train, 4, Context(device=DEVICE), copy.deepcopy(first.snapshot()))
+        np.testing.assert_allclose(list(epochs), list(resumed), rtol=1e-3)
 
     def test_ssanet_bs_trains(self):
         scores = SSANetBS(width=4, epochs=2).score(self.image, None, Context(device=DEVICE))
