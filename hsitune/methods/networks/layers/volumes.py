@@ -25,7 +25,7 @@ class NarrowConv3d(nn.Conv3d):
         super().__init__(inputs, outputs, side, padding=side // 2, bias=False)
 
     def forward(self, input: Tensor) -> Tensor:
-        return self.folded(input) if input.is_cuda else super().forward(input)
+        return self.folded(input) if self.weight.is_cuda else super().forward(input)
 
     def folded(self, volume: Tensor) -> Tensor:
         length, side = volume.shape[4], self.kernel_size[2]
