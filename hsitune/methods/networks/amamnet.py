@@ -13,7 +13,6 @@ from hsitune.kernels.tokens import as_map, as_tokens, dropout_mean, rotate, self
 from hsitune.methods.base import Shape
 from hsitune.methods.networks.base import Network
 from hsitune.methods.networks.layers.mamba import Mamba
-from hsitune.methods.networks.layers.volumes import NarrowConv3d
 from hsitune.methods.parameters import Range, param
 from hsitune.methods.registry import register
 
@@ -25,8 +24,9 @@ class Stem3d(nn.Module):
         super().__init__()
         self.units = nn.Sequential()
         for inputs, side in ((1, 1), (width, 3), (width, 5)):
-            self.units.extend([NarrowConv3d(inputs, width, side), nn.BatchNorm3d(width), nn.ReLU(inplace=True)])
-        self.skip = NarrowConv3d(1, width, 1)
+            conv = nn.Conv3d(inputs, width, side, padding=side // 2, bias=False)
+            self.units.extend([conv, nn.BatchNorm3d(width), nn.ReLU(inplace=True)])
+        self.skip = nn.Conv3d(1, width, 1, bias=False)
         self.mixer = nn.Sequential(nn.Conv2d(width * bands, bands, 1, bias=False), nn.BatchNorm2d(bands), nn.ReLU())
 
     def forward(self, patches: Tensor) -> Tensor:

@@ -71,8 +71,6 @@ class Decoder(nn.Module):
     def forward(self, tiles: Tensor) -> Tensor:
         volume = packed(tiles)[:, None]
         features = torch.cat([scale(volume) for scale in self.scales], 1)
-        if tiles.is_cuda:
-            features = features.contiguous(memory_format=torch.channels_last_3d)
         return self.output(self.narrow(F.max_pool3d(features, 3, 1, 1)))[:, 0]
 
 
