@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,20 +57,17 @@ class Training:
     def __init__(
         self, module: nn.Module, loss: Callable[[Tensor], Tensor], samples: int, recipe: Recipe, context: Context
     ) -> None:
-        self.module, self.loss, self.samples, self.recipe, self.context = module, loss, samples, recipe, context
+        self.module, self.samples, self.recipe, self.context = module, samples, recipe, context
         self._weights = [weight for weight in module.parameters() if weight.requires_grad]
         self.optimizer = make_optimizer(self._weights, recipe.optimizer, recipe.weight_decay, recipe.momentum)
         module.zero_grad()
-        self._gradients = Gradients(self._weights, self._loss)
         self.epoch = 0
         self._latest: dict[str, Tensor] = {}  # the weights that training goes on from, where they are averaged
         self._norms = [layer for layer in module.modules() if isinstance(layer, NORMS) and layer.momentum]
         on_gpu = context.device.startswith("cuda")
-        self._mixed = recipe.mixed_precision and on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
-
-    def _loss(self, batch: Tensor) -> Tensor:
-        with torch.autocast("cuda", torch.bfloat16, cache_enabled=False) if self._mixed else nullcontext():
-            return self.loss(batch)
+        if recipe.mixed_precision and on_gpu and torch.cuda.is_bf16_supported(including_emulation=False):
+            loss = torch.autocast("cuda", torch.bfloat16, cache_enabled=False)(loss)
+        self._gradients = Gradients(self._weights, loss)
 
     def __iter__(self) -> Iterator[float]:
         # Batches of nearly equal size: none is dropped, and none is a lone sample, which batch norm cannot take.
